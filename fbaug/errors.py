@@ -1,0 +1,14 @@
+"""The one exception that entry points print without a traceback."""
+
+from collections.abc import Sequence
+
+
+class UserError(ValueError):
+    """A mistake in the input or the set-up. The message names the cause and what to do."""
+
+
+def refuse_all(headline: str, problems: Sequence[str], most: int = 100) -> None:
+    """Raise one error that lists `problems`, if there are any, so that they can be mended in one go."""
+    if problems:
+        rest = [f"... and {len(problems) - most:,} more"] if len(problems) > most else []
+        raise UserError("\n  ".join([f"{headline} ({len(problems):,}):", *problems[:most], *rest]))
