@@ -1,0 +1,1 @@
+"""Reading images, finding data sets, and the decoded cache."""

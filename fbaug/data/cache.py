@@ -1,0 +1,86 @@
+"""Images and masks decoded once into memory-mapped arrays, from which batches are gathered."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fbaug.data.files import Files, read_all
+from fbaug.data.images import read_image, read_mask_for, upright_size
+from fbaug.errors import UserError
+from fbaug.pictures import Size, image_tensor, mask_tensor, resize_mask
+from fbaug.progress import progress
+from fbaug.storage import atomic, cache_dir, digest, locked
+from fbaug.transforms.batch import send
+
+VERSION = 1  # part of each array's name; raise it when decoding changes
+DEVICE_SHARE = 0.4  # of a GPU's free memory, that one array may take
+
+
+class Pixels:
+    """One row for each file. The array moves to a GPU if it fits there; otherwise batches stream from the disk."""
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self.array = np.load(path, mmap_mode="r")
+        self.device = device
+        self.resident: Tensor | None = None
+        if device.type == "cuda" and self.array.nbytes < DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]:
+            resident = torch.empty(self.array.shape, dtype=self[torch.arange(1)].dtype, device=device)
+            for rows, part in zip(torch.arange(len(self)).split(256), resident.split(256), strict=True):
+                part.copy_(self[rows])
+            self.resident = resident
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        """The batch at host indices `rows`, on the device."""
+        if self.resident is not None:
+            return self.resident.index_select(0, send(rows, self.device))
+        return send(self.array.take(rows.numpy(), axis=0), self.device)
+
+
+def read_resized(path: Path, size: Size, interpolation: str) -> Tensor:
+    return image_tensor(read_image(path).resize(size[::-1], Image.Resampling[interpolation.upper()]))
+
+
+def decode_images(files: Files, size: Size, interpolation: str) -> Path:
+    """The uint8 array (N, 3, H, W) of `files`, built if no array has their content and this size."""
+    key = ["images", files.fingerprint, size, interpolation]
+    return _build(key, (len(files), 3, *size), "|u1", lambda row: read_resized(files.path(row), size, interpolation))
+
+
+def decode_all(sets: Sequence[Files], size: Size, interpolation: str) -> None:
+    """Build several arrays, and name the unreadable files of them all in one error."""
+    problems = []
+    for files in {files.fingerprint: files for files in sets}.values():
+        try:
+            decode_images(files, size, interpolation)
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError("\n".join(problems))
+
+
+def decode_masks(masks: Files, images: Files, size: Size) -> Path:
+    """The bool array (N, H, W) of `masks`, each checked against the shape of its image."""
+
+    def read(row: int) -> Tensor:
+        return mask_tensor(resize_mask(read_mask_for(masks.path(row), upright_size(images.path(row))), size))
+
+    return _build(["masks", masks.fingerprint, images.fingerprint, size], (len(masks), *size), "|b1", read)
+
+
+def _build(key: list[object], shape: tuple[int, ...], dtype: str, read: Callable[[int], Tensor]) -> Path:
+    path = cache_dir() / "decoded" / f"{digest([VERSION, *key])}.npy"
+    with locked(path):
+        if not path.exists():
+            # Plain writes, since a full disk kills a process that writes through a memory map.
+            with atomic(path) as partial, partial.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
+                for row in progress(read_all(read, range(shape[0])), f"Decoding {key[0]}", shape[0]):
+                    file.write(row.numpy().tobytes())
+    return path
