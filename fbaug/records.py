@@ -1,0 +1,69 @@
+"""The record of a finished run: all that a report knows about it. `docs/formats.md` describes the file."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from fbaug.errors import UserError
+from fbaug.storage import write_text
+
+FORMAT = 1
+FILE_NAME = "record.json"
+
+Scores = dict[str, dict[str, float]]  # setting -> metric -> percent
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    experiment: str
+    budget: str
+    method: str
+    backbone: str
+    setting: str
+    seed: int
+    settings: dict[str, Any]  # everything else that changes the result, under dotted keys
+    changes: dict[str, Any]  # those of the settings that differ from the experiment's own
+    inputs: dict[str, str]  # hashes of the data, masks and weights
+    data: dict[str, Any]
+    masks: dict[str, Any] | None
+    scores: Scores
+    details: dict[str, Any]
+    history: list[dict[str, float]]
+    seconds: float
+    device: dict[str, Any]
+    versions: dict[str, str]
+    commit: str | None
+    finished: str
+
+    def write(self, path: Path) -> None:
+        fields = {"format": FORMAT, **asdict(self)}
+        lines = (f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in fields.items())
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+    @classmethod
+    def read(cls, path: Path) -> "Record":
+        try:
+            fields = json.loads(path.read_bytes())
+            if (version := fields.pop("format")) == FORMAT:
+                return cls(**fields)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise UserError(f"{path} is not a run record ({type(error).__name__}: {error})") from None
+        raise UserError(f"{path} has record format {version}, and this fbaug reads format {FORMAT}; upgrade fbaug")
+
+
+def run_folder(root: Path, run: Any) -> Path:
+    """The folder of a record, or of the cell that it will describe."""
+    name = f"{run.backbone}-{run.method}-seed{run.seed}-{run.id[:10]}"
+    return root.joinpath(*(re.sub(r"[^\w-]", "_", part) for part in (run.experiment, run.budget, run.setting, name)))
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted keys that the command line uses."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat

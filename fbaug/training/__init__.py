@@ -1,0 +1,1 @@
+"""What the trainers share: the network, the loop, run folders and loggers."""

@@ -1,0 +1,46 @@
+"""A run's decoded images, with their masks if its arm needs them."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fbaug.data.cache import Pixels, decode_images, decode_masks
+from fbaug.data.files import Files
+from fbaug.hardware import Hardware
+from fbaug.masks import MaskSource, MaskStatistics
+from fbaug.sheets import save_sheet
+from fbaug.training.augment import Augment
+from fbaug.training.network import Preprocessing
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    images: Pixels
+    masks: Pixels | None = None
+    mask_summary: dict[str, Any] | None = None  # for the record
+
+    @classmethod
+    def load(cls, files: Files, image: Preprocessing, hardware: Hardware, source: MaskSource | None = None) -> "Inputs":
+        images = Pixels(decode_images(files, image.resize, image.interpolation), hardware.device)
+        if source is None:
+            return cls(images)
+        masks = Pixels(decode_masks(source.files(files, hardware), files, image.resize), hardware.device)
+        statistics = MaskStatistics.of(masks.array)
+        log.info("Masks from %s: %s", source.label, statistics)
+        return cls(images, masks, {"source": source.label, **statistics.counts()})
+
+    def __getitem__(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+        return self.images[rows], None if self.masks is None else self.masks[rows]
+
+    def save_samples(self, augment: Augment, path: Path, count: int = 8) -> None:
+        """A picture of a few images, their masks and three draws of the augmentation."""
+        images, masks = self[torch.linspace(0, len(self.images) - 1, min(count, len(self.images))).long()]
+        rows = {"image": images} | ({} if masks is None else {"mask": masks})
+        rows |= {f"draw {draw}": augment(images, masks) for draw in (1, 2, 3)}
+        save_sheet(path, [list(row.cpu()) for row in rows.values()], row_titles=list(rows))

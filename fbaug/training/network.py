@@ -1,0 +1,165 @@
+"""The network of both trainers, and the file that carries it with its classes and preprocessing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import timm
+import torch
+from pydantic import model_validator
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import weight_norm
+
+from fbaug.data.cache import Pixels
+from fbaug.data.download import DEMO_HINT
+from fbaug.errors import UserError
+from fbaug.hardware import Hardware
+from fbaug.settings import ImageSize, Settings, UserPath
+from fbaug.storage import file_digest
+from fbaug.training.tensors import load_tensors, save_tensors
+from fbaug.transforms import center_view
+from fbaug.transforms.pixels import Normalize
+
+MODEL_FILE = "model.pt"
+INFERENCE_BATCH = {"cpu": 32, "cuda": 512}
+
+
+class Backbone(Settings):
+    """The `model` config."""
+
+    backbone: str  # any timm name
+    pretrained: bool = True
+    weights: UserPath | None = None  # a file with the pretrained weights, instead of timm's download
+    options: dict[str, Any] = {}  # for `timm.create_model`
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not timm.is_model(self.backbone):
+            raise UserError(f"timm has no model {self.backbone!r}; timm.list_models() lists them")
+        try:
+            timm.get_pretrained_cfg(self.backbone)
+        except RuntimeError as error:
+            raise UserError(str(error)) from None
+        if self.weights and not self.weights.is_file():
+            raise UserError(f"The weights {self.weights} do not exist")
+        return self
+
+    def describe(self) -> dict[str, Any]:
+        return self.model_dump(mode="json") | {"weights": self.weights and file_digest(self.weights)}
+
+
+def architecture(backbone: str) -> str:
+    """The name that tables use: a timm name without its weights' tag."""
+    return backbone.partition(".")[0].removeprefix("tf_")
+
+
+class Preprocessing(Settings):
+    """Images are resized to `resize`, whatever their shape, and the network sees a `crop` of that."""
+
+    resize: ImageSize
+    crop: ImageSize
+    interpolation: Literal["bilinear", "bicubic"]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.crop[0] > self.resize[0] or self.crop[1] > self.resize[1]:
+            raise UserError(f"crop {self.crop} does not fit into resize {self.resize}")
+        return self
+
+
+class Spec(Settings):
+    """All that it takes to rebuild a network and feed it."""
+
+    kind: Literal["classifier", "reid"]
+    backbone: str
+    options: dict[str, Any]
+    classes: list[str]
+    image: Preprocessing
+    feature_size: int
+    dropout: float = 0.0
+    weight_norm: bool = False
+
+
+class Network(nn.Module):
+    """Backbone -> Linear -> BatchNorm (the feature) -> classifier. Takes uint8 or 0–1 float images (N, 3, H, W)."""
+
+    def __init__(self, spec: Spec, start: Backbone | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        self.hardware = Hardware(torch.device("cpu"))
+        self.backbone: Any = _create_backbone(spec, start)
+        self.normalize = Normalize(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
+        with torch.no_grad():
+            width = self.backbone.eval()(torch.zeros(1, 3, *spec.image.crop)).shape[1]
+        self.bottleneck = nn.Linear(width, spec.feature_size)
+        self.norm = nn.BatchNorm1d(spec.feature_size)
+        self.dropout = nn.Dropout(spec.dropout)
+        self.classifier = nn.Linear(spec.feature_size, len(spec.classes))
+        if spec.weight_norm:
+            weight_norm(self.classifier, dim=0)
+        self.train()
+
+    def place(self, hardware: Hardware) -> Self:
+        self.hardware = hardware
+        return self.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Features (N, D) and logits (N, classes). Only the backbone runs in mixed precision."""
+        inputs = self.normalize(images)
+        with self.hardware.autocast():
+            pooled = self.backbone(inputs)
+        features = self.norm(self.bottleneck(pooled.float()))
+        return features, self.classifier(self.dropout(features))
+
+    def describe_person(self, images: Tensor) -> Tensor:
+        """The ReID feature: those of an image and its mirror, summed and normalised."""
+        return nn.functional.normalize(self(images)[0] + self(images.flip(-1))[0])
+
+    def test_views(self, pixels: Pixels, rows: Tensor | None = None) -> Iterator[Tensor]:
+        """Put the network in eval mode, and yield batches of the test view of `rows`, by default all."""
+        self.eval()
+        rows = torch.arange(len(pixels)) if rows is None else rows
+        for batch in rows.split(INFERENCE_BATCH.get(pixels.device.type, 32)):
+            yield center_view(pixels[batch], self.spec.image.crop)
+
+    @torch.no_grad()
+    def classify(self, pixels: Pixels, rows: Tensor | None = None) -> Tensor:
+        """The predicted class of each image, on the host."""
+        return torch.cat([self(images)[1].argmax(1) for images in self.test_views(pixels, rows)]).cpu()
+
+    def save(self, path: Path) -> None:
+        weights = {name: value.cpu() for name, value in self.state_dict().items()}
+        scaling = {"mean": self.normalize.mean.flatten().tolist(), "std": self.normalize.std.flatten().tolist()}
+        save_tensors(path, "model", {"spec": self.spec.model_dump(mode="json"), **scaling, "weights": weights})
+
+    @classmethod
+    def load(cls, path: Path) -> "Network":
+        """Open a model file, or the one in a run's folder."""
+        stored = load_tensors(model_file(path), "model")
+        network = cls(Spec.model_validate(stored["spec"]))
+        network.normalize = Normalize(stored["mean"], stored["std"])
+        network.load_state_dict(stored["weights"])
+        return network.eval()
+
+
+def model_file(path: Path) -> Path:
+    file = path / MODEL_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise UserError(f"There is no model {file}; give the {MODEL_FILE} that a run printed when it ended")
+    return file
+
+
+def _create_backbone(spec: Spec, start: Backbone | None) -> nn.Module:
+    options = dict(spec.options)
+    config = timm.get_pretrained_cfg(spec.backbone)
+    if config and config.fixed_input_size:
+        options.setdefault("img_size", spec.image.crop)
+    if start and start.weights:
+        options["pretrained_cfg_overlay"] = {"file": str(start.weights)}
+    pretrained = bool(start and (start.pretrained or start.weights))
+    try:
+        return timm.create_model(spec.backbone, pretrained=pretrained, num_classes=0, **options)
+    except Exception as error:  # timm passes on whatever the Hub client, a file or an option raises
+        advice = f"\nWithout the Hugging Face Hub, pass model.weights=FILE. {DEMO_HINT}" if pretrained else ""
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+        raise UserError(f"Could not build {spec.backbone} ({cause}){advice}") from None

@@ -1,0 +1,126 @@
+"""A cell of a table, its folder, and the way from an empty folder to a record."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fbaug.hardware import Hardware
+from fbaug.records import FILE_NAME, Record, Scores, run_folder
+from fbaug.spreadsheets import write_csv
+from fbaug.storage import digest, locked, write_text
+from fbaug.training.provenance import commit, versions
+from fbaug.training.tracking import Tracker
+
+REVISION = 1  # part of every cell's identity; raise it when a change of the code changes the method
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Everything that decides a result, and no path."""
+
+    experiment: str
+    budget: str
+    method: str
+    backbone: str
+    setting: str
+    seed: int
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+
+    @property
+    def id(self) -> str:
+        return digest([REVISION, asdict(self)])
+
+    def folder(self, output_dir: Path) -> Path:
+        return run_folder(output_dir, self)
+
+    def is_done(self, output_dir: Path) -> bool:
+        return (self.folder(output_dir) / FILE_NAME).exists()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A trainer's part of the record."""
+
+    scores: Scores
+    data: dict[str, Any]
+    masks: dict[str, Any] | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, Any] = field(default_factory=dict)  # departures from the protocol that only the data shows
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the cells of one job share."""
+
+    output_dir: Path
+    hardware: Hardware
+    tracker: Tracker
+    config: str = ""  # resolved, as YAML
+    defaults: dict[str, Any] | None = None  # the settings of the same job without overrides
+
+    def complete(self, cell: Cell, train: Callable[["Run"], Outcome]) -> Record:
+        """The cell's record, after training it unless it is done. Of parallel jobs, one trains and the others wait."""
+        folder = cell.folder(self.output_dir)
+        if not cell.is_done(self.output_dir):
+            with locked(folder / FILE_NAME):
+                if not cell.is_done(self.output_dir):
+                    write_text(folder / "config.yaml", self.config)
+                    run = Run(cell, self)
+                    run.seed_everything("build")
+                    self._record(run, train(run)).write(folder / FILE_NAME)
+        return Record.read(folder / FILE_NAME)
+
+    def _record(self, run: "Run", outcome: Outcome) -> Record:
+        settings = run.cell.settings
+        changes = {key: value for key, value in settings.items() if value != (self.defaults or settings).get(key)}
+        return Record(
+            id=run.cell.id,
+            **asdict(run.cell),
+            **asdict(outcome) | {"changes": changes | outcome.changes},
+            history=run.history,
+            seconds=round(run.seconds, 1),
+            device=self.hardware.describe(),
+            versions=versions(),
+            commit=commit(),
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+
+class Run:
+    """A cell in training."""
+
+    def __init__(self, cell: Cell, workspace: Workspace) -> None:
+        self.cell = cell
+        self.hardware = workspace.hardware
+        self.tracker = workspace.tracker
+        self.folder = cell.folder(workspace.output_dir)
+        self.checkpoint = self.folder / "checkpoint.pt"
+        self.title = f"{cell.experiment} {cell.setting} {cell.method}"
+        self.history: list[dict[str, float]] = []
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, with that of earlier attempts up to their last checkpoint."""
+        return time.monotonic() - self._started
+
+    def seed_everything(self, stage: str | int) -> None:
+        torch.manual_seed(int(digest([self.cell.seed, stage])[:15], 16))
+
+    def resume(self, history: list[dict[str, float]], seconds: float) -> None:
+        self._started -= seconds
+        for row in history:
+            self.log(row)
+
+    def log(self, row: dict[str, float]) -> None:
+        """Add an epoch's metrics to the history, to `metrics.csv` and to the tracker."""
+        self.history.append({name: round(value, 5) for name, value in row.items()})
+        rows = ([epoch.get(name, "") for name in row] for epoch in self.history)  # epoch 0 has no loss
+        write_csv(self.folder / "metrics.csv", list(row), rows)
+        self.tracker.log(self.cell.setting, row)
