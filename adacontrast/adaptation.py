@@ -1,0 +1,100 @@
+"""The adaptation step. It is given images and masks, and never a label."""
+
+from copy import deepcopy
+from typing import Annotated, Literal, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from adacontrast.losses import diversity, info_nce
+from adacontrast.memory import Bank, Queue
+from adacontrast.neighbours import get_search
+from fbaug.errors import UserError
+from fbaug.settings import Count, Positive, Share
+from fbaug.training.augment import Augment
+from fbaug.training.inputs import Inputs
+from fbaug.training.loop import Learner
+from fbaug.training.network import Network
+from fbaug.training.schedule import Schedule
+from fbaug.transforms import MocoView, center_view, weak_view
+
+
+class AdaptSchedule(Schedule):
+    """The `adapt` config."""
+
+    momentum: Share  # of the momentum model
+    temperature: Positive
+    neighbours: Annotated[int, Field(ge=1, le=2048)]
+    queue_size: Count
+    bank_size: Count  # at most; a smaller target is held whole. The cap keeps an epoch's time linear in its images
+    search: Literal["faiss", "torch"]
+    min_crop_scale: Annotated[float, Field(gt=0, le=1)]
+    flip_p: Share
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if min(self.queue_size, self.bank_size) < self.batch_size:
+            raise UserError("queue_size and bank_size must each hold a batch")
+        return self
+
+
+class AdaContrast(Learner):
+    def __init__(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Augment) -> None:
+        super().__init__()
+        self.target, self.schedule, self.augment = target, schedule, augment
+        self.images = len(target.images)
+        self.size = network.spec.image.crop
+        self.moco_view = MocoView(self.size, schedule.min_crop_scale, schedule.flip_p)
+
+        shape = network.spec.feature_size, len(network.spec.classes)
+        self.network = network
+        self.momentum_network = deepcopy(network).requires_grad_(False)
+        self.bank = Bank(min(self.images, schedule.bank_size), *shape, schedule.neighbours, get_search(schedule.search))
+        self.queue = Queue(schedule.queue_size, *shape)
+        self.to(network.hardware.device)
+
+    @torch.no_grad()
+    def begin(self) -> None:
+        """Fill the bank from the source model, in random order."""
+        rows = torch.randperm(self.images)[: len(self.bank.features)]
+        outputs = [self.network(images) for images in self.network.test_views(self.target.images, rows)]
+        features, logits = map(torch.cat, zip(*outputs, strict=True))
+        self.bank.push(features, logits, step=0)
+
+    def views(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weak view, and independent draws of the strong one for query and key."""
+        images, masks = self.target[rows]
+        weak = weak_view(images, self.size, self.schedule.flip_p)
+        if self.augment.is_active:  # it works on the test view, and MoCo v2 follows
+            images = center_view(images, self.size).contiguous()
+            masks = None if masks is None else center_view(masks, self.size)
+        return weak, self.moco_view(self.augment(images, masks)), self.moco_view(self.augment(images, masks))
+
+    def losses(self, rows: Tensor) -> dict[str, Tensor]:
+        weak, query_view, key_view = self.views(rows)
+        with torch.no_grad():
+            labels = self.bank.pseudo_labels(self.network(weak)[0])  # (N,)
+            self.move_momentum_network()
+            keys = F.normalize(self.momentum_network(key_view)[0])  # (N, D)
+        features, logits = self.network(query_view)  # (N, D), (N, classes)
+        self.pending = weak, keys, labels
+        queue, temperature = self.queue, self.schedule.temperature
+        return {
+            "pseudo_label": F.cross_entropy(logits, labels),
+            "contrastive": info_nce(F.normalize(features), keys, labels, queue.keys, queue.labels, temperature),
+            "diversity": diversity(logits),
+        }
+
+    @torch.no_grad()
+    def after_step(self, step: int) -> None:
+        weak, keys, labels = self.pending
+        self.queue.push(keys, labels, step)
+        features, logits = self.momentum_network(weak)
+        self.bank.push(features, logits, step)
+
+    def move_momentum_network(self) -> None:
+        """Move its parameters towards the student's. Its BatchNorm statistics are its own."""
+        followers: list[Tensor] = list(self.momentum_network.parameters())
+        torch._foreach_lerp_(followers, list(self.network.parameters()), 1 - self.schedule.momentum)
