@@ -1,0 +1,135 @@
+"""Table 4: train a classifier of people, and score its features by retrieval."""
+
+import logging
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fbaug.data import demo
+from fbaug.data.cache import Pixels
+from fbaug.masks import MaskSource
+from fbaug.progress import progress
+from fbaug.training.inputs import Inputs
+from fbaug.training.job import Job
+from fbaug.training.loop import fit
+from fbaug.training.network import MODEL_FILE, Backbone, Network, Preprocessing, Spec
+from fbaug.training.runs import Cell, Outcome, Run, Workspace
+from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule, percent
+from reid.datasets import Crops, People, PeopleSource
+from reid.matches import save_matches
+from reid.metrics import evaluate
+
+log = logging.getLogger(__name__)
+
+
+def build_network(model: Backbone, image: Preprocessing, people: list[str]) -> Network:
+    spec = Spec(
+        kind="reid",
+        backbone=model.backbone,
+        options=model.options,
+        classes=people,
+        image=image,
+        feature_size=512,
+        dropout=0.5,
+    )
+    network = Network(spec, model)
+    nn.init.kaiming_normal_(network.bottleneck.weight, mode="fan_out")
+    nn.init.zeros_(network.bottleneck.bias)
+    nn.init.normal_(network.classifier.weight, std=0.001)
+    nn.init.zeros_(network.classifier.bias)
+    return network
+
+
+def first_of_each(ids: np.ndarray) -> np.ndarray:
+    """Marks each person's first image, which is held out for validation, unless it is their only one."""
+    _, firsts, counts = np.unique(ids, return_index=True, return_counts=True)
+    return np.isin(np.arange(len(ids)), firsts[counts > 1])
+
+
+@torch.no_grad()
+def describe(network: Network, pixels: Pixels, title: str) -> Tensor:
+    features = []
+    with progress(None, title, len(pixels)) as bar:
+        for images in network.test_views(pixels):
+            features.append(network.describe_person(images))
+            bar.update(len(images))
+    return torch.cat(features)
+
+
+class ReidJob(Job):
+    data: PeopleSource
+    model: Backbone
+    image: Preprocessing
+    train: SupervisedSchedule
+
+    @cached_property
+    def people(self) -> People:
+        people = People.read(self.data.folder(may_download=not self.dry_run))
+        if not self.data.is_whole(people):
+            log.warning("Those are not the counts of %s; the record says so", self.data.name)
+        return people
+
+    @cached_property
+    def training(self) -> Crops:
+        return self.people.train.subset(~first_of_each(self.people.train.ids))
+
+    @cached_property
+    def validation(self) -> Crops:
+        return self.people.train.subset(first_of_each(self.people.train.ids))
+
+    @property
+    def mask_source(self) -> MaskSource:
+        if self.data.name == "digits":
+            return MaskSource(root=demo.digit_people() / "masks")
+        return self.masks.for_folder(self.people.train.files.root)
+
+    def describe(self) -> dict[str, Any]:
+        return {"model": self.model.describe(), **self.model_dump(mode="json", include={"image", "train"})}
+
+    def cells(self) -> list[Cell]:
+        inputs = {part: getattr(self.people, part).fingerprint for part in ("train", "query", "gallery")}
+        setting = f"data-{inputs['train'][:6]}" if self.data.name == "custom" else self.data.name
+        return [self.cell(setting, self.model.backbone, self.training.files, inputs)]
+
+    def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
+        others = [part.files for part in (self.validation, self.people.query, self.people.gallery)]
+        self.decode([self.training.files], others, self.image, workspace)
+
+    def run(self, run: Run) -> Outcome:
+        ids = np.unique(self.training.ids)
+        network = build_network(self.model, self.image, list(map(str, ids))).place(run.hardware)
+        inputs = self.load(self.training.files, self.image, run)
+        training = Examples.of(inputs, np.searchsorted(ids, self.training.ids))
+        held_out = Examples.of(
+            Inputs.load(self.validation.files, self.image, run.hardware), np.searchsorted(ids, self.validation.ids)
+        )
+
+        def validate() -> dict[str, float]:
+            return {"accuracy": percent(held_out.hits(network))} if len(held_out.rows) else {}
+
+        fit(Supervised(network, training, self.train, self.augment), self.train, run, validate)
+        network.save(run.folder / MODEL_FILE)
+
+        query, gallery = self.people.query, self.people.gallery
+        pixels = (
+            Inputs.load(query.files, self.image, run.hardware).images,
+            Inputs.load(gallery.files, self.image, run.hardware).images,
+        )
+        features = (
+            describe(network, pixels[0], "Describing the queries"),
+            describe(network, pixels[1], "Describing the gallery"),
+        )
+        scores = asdict(evaluate(features[0], query.ids, query.cameras, features[1], gallery.ids, gallery.cameras))
+        details = {key: scores.pop(key) for key in ("queries", "unmatched")}
+        if details["unmatched"]:
+            log.warning("%d queries have no match on another camera, and were left out", details["unmatched"])
+        save_matches(run.folder / "matches.png", self.people, pixels, features)
+
+        name = self.data.root.resolve().name if self.data.name == "custom" else self.data.name
+        data = {"name": name, **dict(zip(("train", "query", "gallery"), self.people.counts, strict=True))}
+        changes = {} if self.data.is_whole(self.people) else {"data": "partial"}
+        return Outcome({run.cell.setting: scores}, data, inputs.mask_summary, details, changes)
