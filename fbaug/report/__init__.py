@@ -1,0 +1,1 @@
+"""Run records -> tables and plots beside the paper's. Nothing here needs torch."""

@@ -1,0 +1,131 @@
+"""Sorting records into arms: runs that differ only in their seed and setting, and so may be averaged."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from fbaug.errors import UserError
+from fbaug.records import FILE_NAME, Record
+from fbaug.report.paper import AVERAGE, PAIRS, Column
+
+log = logging.getLogger(__name__)
+
+# These pick another route to the same method, so runs that differ in them share a row.
+ROUTES = {"precision", "adapt.search"}
+
+
+@dataclass
+class Arm:
+    experiment: str
+    budget: str  # with every departure from it, as in `cpu+adapt.epochs=2`
+    backbone: str
+    method: str
+    variant: str  # departures from the method's own settings, as in `+p=0.3`
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return self.method + self.variant
+
+    def by_seed(self, column: Column) -> dict[int, float]:
+        """The figure of each seed that has one. An average needs all six pairs of its seed."""
+        setting, metric = column
+        if setting == AVERAGE:
+            cells = [self.by_seed((pair, metric)) for pair in PAIRS]
+            return {
+                seed: fmean(cell[seed] for cell in cells) for seed in cells[0] if all(seed in cell for cell in cells)
+            }
+        figures = {record.seed: record.scores[setting] for record in self.records if setting in record.scores}
+        return {seed: scores[metric] for seed, scores in sorted(figures.items()) if metric in scores}
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(
+            dict.fromkeys(
+                (setting, metric)
+                for record in self.records
+                for setting, scores in record.scores.items()
+                for metric in scores
+            )
+        )
+
+
+def find_records(folders: Iterable[Path]) -> list[Record]:
+    """The records under `folders`, each once, less those of source models."""
+    records: dict[str, Record] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder")
+        for path in sorted(folder.rglob(FILE_NAME)):
+            record = Record.read(path)
+            records.setdefault(record.id, record)
+    return [record for record in records.values() if not record.experiment.endswith("_source")]
+
+
+def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
+    departures = {
+        record.id: {key: value for key, value in record.changes.items() if key not in ROUTES} for record in records
+    }
+
+    def budget(record: Record) -> tuple[str, str, str]:
+        own = {key: value for key, value in departures[record.id].items() if not _is_of_method(key)}
+        return record.experiment, record.budget + _spell(own), record.backbone
+
+    def arm(record: Record) -> tuple[str, str, str, str, str]:
+        own = {
+            key.removeprefix("augment."): value for key, value in departures[record.id].items() if _is_of_method(key)
+        }
+        return (*budget(record), record.method, _spell(own))
+
+    def tell_apart(key: Callable[[Record], Hashable], facts: Callable[[Record], dict[str, Any]]) -> None:
+        """Where records that would be pooled disagree on a fact, make it a departure of each."""
+        for group in _groups(records, key):
+            for name in {name for record in group for name in facts(record)}:
+                if len({json.dumps(facts(record).get(name)) for record in group}) > 1:
+                    for record in group:
+                        departures[record.id][name] = facts(record).get(name)
+
+    # Overrides are named in each record. Edited config files, other data and other masks show only by comparison.
+    tell_apart(
+        budget,
+        lambda record: {
+            key: value for key, value in record.settings.items() if not _is_of_method(key) and key not in ROUTES
+        },
+    )
+    tell_apart(
+        lambda record: (budget(record), record.setting),
+        lambda record: {key: value[:6] for key, value in record.inputs.items() if key != "masks"},
+    )
+    tell_apart(arm, lambda record: {key: value for key, value in record.settings.items() if _is_of_method(key)})
+    tell_apart(arm, lambda record: {"masks": record.masks and record.masks["source"]})
+    tell_apart(
+        lambda record: (arm(record), record.setting), lambda record: {"masks.hash": record.inputs.get("masks", "")[:6]}
+    )
+
+    arms = []
+    for group in _groups(records, arm):
+        cells = _groups(group, lambda record: (record.setting, record.seed))
+        if any(len(cell) > 1 for cell in cells):
+            log.warning("%s has a cell that was run more than once; the latest run counts", " ".join(arm(group[0])))
+        arms.append(Arm(*arm(group[0]), [max(cell, key=lambda record: record.finished) for cell in cells]))
+    return arms
+
+
+def _is_of_method(key: str) -> bool:
+    return key.startswith(("augment.", "masks"))
+
+
+def _spell(departures: dict[str, Any]) -> str:
+    return "".join(f"+{key}={value}".replace(", ", ",") for key, value in sorted(departures.items()))
+
+
+def _groups(records: Sequence[Record], key: Callable[[Record], Any]) -> list[list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[key(record)].append(record)
+    return [groups[name] for name in sorted(groups)]

@@ -1,0 +1,40 @@
+"""The files that `fbaug report` generates."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fbaug.records import FILE_NAME, Record, run_folder
+from fbaug.report.arms import Arm
+from fbaug.report.paper import AVERAGE
+from fbaug.report.plots import draw, plot_data
+from fbaug.report.render import as_latex, as_markdown
+from fbaug.report.tables import Table
+from fbaug.spreadsheets import write_csv
+from fbaug.storage import write_text
+
+MEASURED_COLUMNS = ("experiment", "budget", "method", "backbone", "setting", "seed", "metric", "value")
+
+
+def write_report(folder: Path, arms: Sequence[Arm], tables: Sequence[Table]) -> None:
+    write_csv(folder / "measured.csv", MEASURED_COLUMNS, _measured(arms))
+    write_text(folder / "tables.md", as_markdown(tables))
+    write_text(folder / "tables.tex", as_latex(tables))
+    for name, title, panels in plot_data(arms):
+        if panels:
+            draw(folder / "plots" / name, title, panels)
+
+
+def collect(folder: Path, records: Sequence[Record]) -> None:
+    """Copy records, without their weights, to where a project keeps them."""
+    for record in records:
+        run = run_folder(folder / "records", record)
+        if not (run / FILE_NAME).exists():
+            record.write(run / FILE_NAME)
+
+
+def _measured(arms: Sequence[Arm]) -> Iterator[list[object]]:
+    for arm in arms:
+        columns = sorted(arm.columns)
+        for setting, metric in columns + sorted({(AVERAGE, metric) for _, metric in columns}):
+            for seed, value in arm.by_seed((setting, metric)).items():
+                yield [arm.experiment, arm.budget, arm.label, arm.backbone, setting, seed, metric, round(value, 2)]

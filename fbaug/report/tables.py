@@ -1,0 +1,163 @@
+"""From arms to tables of text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from fbaug.report.arms import Arm
+from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
+
+NOT_RUN = "not run"
+METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
+# What an arm's gain is measured against. The paper sets its method against Random Erasing too.
+BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
+SIDE_FIGURES = {"source_only": "source only", "oracle": "oracle"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def all_tables(arms: Sequence[Arm]) -> list[Table]:
+    """Each of the paper's tables for every budget that it was run at; then the experiments that it lacks."""
+    tables = []
+    for paper in TABLES:
+        own = [arm for arm in arms if arm.experiment == paper.experiment]
+        for budget in sorted({arm.budget for arm in own}) or ["paper"]:
+            tables.append(beside_paper(paper, budget, [arm for arm in own if arm.budget == budget]))
+    for experiment in sorted({arm.experiment for arm in arms} - {paper.experiment for paper in TABLES}):
+        tables.append(on_its_own([arm for arm in arms if arm.experiment == experiment]))
+    return tables
+
+
+def job_table(arms: Sequence[Arm]) -> Table:
+    """Only what one job ran."""
+    papers = [paper for paper in TABLES if paper.experiment == arms[0].experiment]
+    if not papers:
+        return on_its_own(arms)
+    paper = next((paper for paper in papers if arms[0].method in paper.methods), papers[0])
+    return beside_paper(paper, arms[0].budget, arms, only_run=True)
+
+
+def beside_paper(paper: PaperTable, budget: str, arms: Sequence[Arm], only_run: bool = False) -> Table:
+    columns = list(paper.columns)
+    if only_run:
+        ran = dict.fromkeys(
+            [*columns, *(column for arm in arms for column in arm.columns if column[1] not in SIDE_FIGURES)]
+        )
+        columns = [column for column in ran if any(arm.by_seed(column) for arm in arms)]
+    tabled = {method for table in TABLES if table.experiment == paper.experiment for method in table.methods}
+    shown = [arm for arm in arms if only_run or arm.method in paper.methods or arm.method not in tabled]
+    if not only_run:  # every row of the paper appears, run or not
+        present = {(arm.backbone, arm.label) for arm in shown}
+        wanted = ((backbone, method) for backbone in paper.backbones for method in paper.methods)
+        shown += [Arm(paper.experiment, budget, *row, "") for row in wanted if row not in present]
+    order = {name: place for place, name in enumerate((*paper.backbones, *paper.methods))}
+    shown.sort(key=lambda arm: (order.get(arm.backbone, 99), arm.backbone, order.get(arm.method, 99), arm.label))
+
+    rows = []
+    for arm in shown:
+        published = [paper.figure(arm.method, arm.backbone, column) for column in columns]
+        lines = _lines(arm, arms, columns, published, 2 if paper.number == 4 else 1)
+        rows += _under([arm.backbone, arm.label], lines)
+    notes = _notes(arms, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
+    if budget != "paper":
+        notes.append("This is not the paper's budget, so a difference from the paper is no failure to reproduce it.")
+    header = ["backbone", "method", "figure", *map(_heading, columns)]
+    return Table(f"Table {paper.number}: {paper.title}, budget={budget}", header, rows, notes)
+
+
+def on_its_own(arms: Sequence[Arm]) -> Table:
+    """An experiment that the paper has no figures for: a demo, or the user's own data."""
+    rows = []
+    metrics = list(dict.fromkeys(metric for arm in arms for _, metric in arm.columns if metric not in SIDE_FIGURES))
+    for arm in arms:
+        names = {setting: record.data["name"] for record in arm.records for setting in record.scores}
+        for setting, name in names.items():
+            data = name if setting.startswith("data-") else _heading((setting, "accuracy"))
+            lines = _lines(arm, arms, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
+            rows += _under([data, arm.budget, arm.backbone, arm.label], lines)
+    experiment = arms[0].experiment
+    title = experiment + (
+        ": a demo on embedded digits, which says nothing about the paper" if "demo" in experiment else ""
+    )
+    header = [
+        "data",
+        "budget",
+        "backbone",
+        "method",
+        "figure",
+        *(METRIC_NAMES.get(metric, metric) for metric in metrics),
+    ]
+    return Table(title, header, rows, _notes(arms, arms))
+
+
+def _lines(
+    arm: Arm, arms: Sequence[Arm], columns: list[Column], published: list[float | None], digits: int
+) -> list[list[str]]:
+    """An arm's figures: each line is a name, and a cell for each column."""
+    paper = ["" if figure is None else f"{figure:.{digits}f}" for figure in published]
+    if arm.method in QUOTED:
+        return [["paper, quoted", *paper]]
+    ours = [arm.by_seed(column) for column in columns]
+    lines = [["ours", *(summarise(seeds, digits) or NOT_RUN for seeds in ours)]]
+    if any(paper):
+        differences = (
+            f"{fmean(seeds.values()) - figure:+.{digits}f}" if seeds and figure is not None else ""
+            for seeds, figure in zip(ours, published, strict=True)
+        )
+        lines += [["paper", *paper], ["ours - paper", *differences]]
+    for baseline in arms:
+        is_comparable = (baseline.budget, baseline.backbone, baseline.variant) == (arm.budget, arm.backbone, "")
+        if is_comparable and baseline.method in BASELINES.get(arm.method, ("moco", "none")):
+            gains = (summarise(_paired(arm, baseline, column), digits, "+") for column in columns)
+            lines.append([f"gain over {baseline.method}", *gains])
+    for metric, name in SIDE_FIGURES.items():
+        lines.append([name, *(summarise(arm.by_seed((setting, metric)), digits) for setting, _ in columns)])
+    return [line for line in lines if any(line[1:])]
+
+
+def _paired(arm: Arm, baseline: Arm, column: Column) -> dict[int, float]:
+    theirs = baseline.by_seed(column)
+    return {seed: figure - theirs[seed] for seed, figure in arm.by_seed(column).items() if seed in theirs}
+
+
+def summarise(by_seed: dict[int, float], digits: int, sign: str = "") -> str:
+    figures = list(by_seed.values())
+    if not figures:
+        return ""
+    spread = f" ± {stdev(figures):.{digits}f}" if len(figures) > 1 else ""
+    return f"{fmean(figures):{sign}.{digits}f}{spread} (n={len(figures)})"
+
+
+def _under(labels: list[str], lines: list[list[str]]) -> list[list[str]]:
+    return [[*(label if number == 0 else "" for label in labels), *line] for number, line in enumerate(lines)]
+
+
+def _heading(column: Column) -> str:
+    setting, metric = column
+    if metric != "accuracy":
+        return METRIC_NAMES.get(metric, metric)
+    return f"{setting[0]}→{setting[2:]}" if setting != AVERAGE and setting[1:2] == "2" else setting
+
+
+def _notes(arms: Sequence[Arm], shown: Sequence[Arm]) -> list[str]:
+    records = [record for arm in arms for record in arm.records]
+    notes = []
+    if records:
+        notes.append(
+            "Ours: percent at the last epoch, as mean ± standard deviation over n seeds. Gains are paired by seed."
+        )
+    if any("oracle" in scores for record in records for scores in record.scores.values()):
+        notes.append(
+            "Source only: before adaptation. Oracle: the best epoch by target labels, which a user does not have."
+        )
+    if sources := sorted({record.masks["source"] for record in records if record.masks}):
+        notes.append(f"Masks: {', '.join(sources)}.")
+    if any(arm.method in QUOTED for arm in shown):
+        notes.append("Quoted: the paper took the row from other work, and did not run it.")
+    return notes
