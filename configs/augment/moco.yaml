@@ -1,0 +1,4 @@
+# The baseline of adaptation: AdaContrast's own MoCo v2 views.
+defaults: [none, _self_]
+
+name: moco

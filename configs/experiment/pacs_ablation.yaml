@@ -1,0 +1,10 @@
+# @package _global_
+# python train.py -m experiment=pacs_ablation
+# Table 3. Its cells are those of pacs_single, so neither experiment repeats the other's.
+defaults: [pacs_single, _self_]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      augment: moco,bps,fpn,fbaug

@@ -1,0 +1,10 @@
+# @package _global_
+# python train.py experiment=reid_duke data.root=DIR
+# Table 4 on your own copy of DukeMTMC-reID.
+defaults:
+  - override /masks: sam2
+  - override /task: reid
+  - _self_
+
+name: reid_duke
+data: {name: duke, root: data}

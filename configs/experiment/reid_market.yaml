@@ -1,0 +1,13 @@
+# @package _global_
+# python train.py experiment=reid_market
+# Table 4 on Market-1501.
+defaults:
+  - override /masks: sam2
+  - override /task: reid
+  - _self_
+
+name: reid_market
+data:
+  name: market1501
+  root: data
+  download: false # true accepts its research-only terms and fetches it from its makers

@@ -1,0 +1,6 @@
+# python train.py -m hydra/launcher=parallel hydra.launcher.n_jobs=4 ...
+# Several jobs on this machine. Each takes the GPU that the fewest others hold.
+defaults: [joblib, _self_]
+
+n_jobs: 2
+batch_size: 1

@@ -1,0 +1,22 @@
+# @package _global_
+# Supervised training on your own images.
+_target_: adacontrast.classify.ClassifyJob
+
+data:
+  root: ??? # class folders; or train/ and test/ (or val/), each with class folders
+  list: null # instead of the folders, a file of `path label` lines with paths under the root
+  held_out: 0.2 # the share of each class that is tested on, unless there is a test/ or val/
+  label_fraction: 1.0 # the share of the other images that is trained on
+
+image: {resize: 256, crop: 224, interpolation: bilinear}
+
+train:
+  epochs: 10
+  min_epoch_steps: 10 # on a small set, an epoch goes round again until it has this many steps
+  batch_size: 32
+  lr: 1e-3
+  head_lr_factor: 10
+  weight_decay: 1e-4
+  decay: cosine
+  label_smoothing: 0.1
+  flip_p: 0.5

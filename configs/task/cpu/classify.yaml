@@ -1,0 +1,1 @@
+image: {resize: 128, crop: 112}

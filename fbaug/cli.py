@@ -1,0 +1,96 @@
+"""The `fbaug` command. Each subcommand is a module of `fbaug.commands`, imported only when it runs."""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from fbaug import __version__
+from fbaug.console import explain, show_messages
+from fbaug.errors import UserError
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"must be a positive whole number, not {text!r}")
+    return int(text)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser("fbaug", description="Dual-region augmentation, from a folder of images to a model.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, *parents: ArgumentParser) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, parents=parents)
+
+    device = ArgumentParser(add_help=False)
+    device.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    segmenter = ArgumentParser(add_help=False, parents=[device])
+    segmenter.add_argument("--segmenter", choices=["u2net", "u2netp", "sam2"], help="default: u2net; sam2 for people")
+    segmenter.add_argument("--weights", type=_path, help="a U²-Net file, or a SAM 2 folder or Hub name")
+    segmenter.add_argument("--size", type=_count, nargs=2, metavar=("H", "W"), help="of the segmenter's input")
+    drawing = ArgumentParser(add_help=False, parents=[segmenter])
+    drawing.add_argument(
+        "--masks", type=_path, metavar="DIR", help="default: IMAGES_masks if it exists, else predicted"
+    )
+    drawing.add_argument("--seed", type=int, default=0)
+    overwrite = ArgumentParser(add_help=False)
+    overwrite.add_argument("--overwrite", action="store_true", help="replace output that exists")
+
+    command("train", "run an experiment; takes Hydra overrides, as train.py does")
+
+    masks = command("masks", "predict a foreground mask for each image of a folder", segmenter, overwrite)
+    masks.add_argument("images", type=_path)
+    masks.add_argument("-o", "--output", type=_path, metavar="DIR", help="default: IMAGES_masks")
+
+    preview = command("preview", "draw a sheet of the augmentation, and of the doubtful masks", drawing)
+    preview.add_argument("images", type=_path, help="a folder or one image")
+    preview.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: IMAGES_preview.png")
+    preview.add_argument("--count", type=_count, default=6, help="of examples, and of doubtful masks (default: 6)")
+
+    augment = command("augment", "write augmented copies of a folder's images", drawing)
+    augment.add_argument("images", type=_path)
+    augment.add_argument("output", type=_path, help="a new or empty folder")
+    augment.add_argument("--copies", type=_count, default=1, help="of each image (default: 1)")
+    augment.add_argument(
+        "--arm", choices=["fbaug", "fpn", "bps"], default="fbaug", help="both halves, noise, or shuffle"
+    )
+    augment.add_argument("-p", type=float, default=1.0, help="the chance that a copy is augmented (default: 1)")
+
+    predict = command("predict", "write a CSV of classes and confidences, or of ReID features", device, overwrite)
+    predict.add_argument("model", type=_path, help="a model.pt, or the run folder that holds one")
+    predict.add_argument("images", type=_path, help="a folder or one image")
+    predict.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: IMAGES_predictions.csv")
+
+    export = command("export", "write a model as ONNX, with its preprocessing inside", overwrite)
+    export.add_argument("model", type=_path, help="a model.pt, or the run folder that holds one")
+    export.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: model.onnx, beside the model")
+
+    report = command("report", "rebuild the paper's tables from run records")
+    report.add_argument("folders", type=_path, nargs="*", metavar="DIR", help="default: results")
+    report.add_argument(
+        "-o", "--output", type=_path, metavar="DIR", help="for the generated files; default: the first DIR"
+    )
+    report.add_argument("--collect", action="store_true", help="also copy the records to OUTPUT/records")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["train"]:  # Hydra reads the rest of the command line itself
+        import_module("fbaug.commands.train").run(arguments[1:])
+        return
+    options = vars(build_parser().parse_args(arguments))
+    show_messages()
+    try:
+        import_module(f"fbaug.commands.{options.pop('command')}").run(**options)
+    except (UserError, OSError) as error:
+        sys.exit(explain(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,39 @@
+"""`fbaug predict`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from fbaug.commands.options import check_new_file
+from fbaug.data.cache import read_resized
+from fbaug.data.files import find_images, read_all
+from fbaug.data.pairing import beside
+from fbaug.hardware import claim, tune_process
+from fbaug.progress import progress
+from fbaug.training.network import INFERENCE_BATCH, Network
+from fbaug.training.predictions import write_predictions
+from fbaug.transforms import center_view
+
+
+def run(model: Path, images: Path, output: Path | None, overwrite: bool, device: str) -> None:
+    tune_process()
+    files = find_images(images)
+    output = output or beside(images, "predictions.csv")
+    check_new_file(output, ".csv", overwrite)
+    network = Network.load(model)
+    image = network.spec.image
+
+    def batches(device: torch.device) -> Iterator[Tensor]:
+        resized = read_all(
+            lambda row: read_resized(files.path(row), image.resize, image.interpolation), range(len(files))
+        )
+        remaining = iter(progress(resized, "Predicting", len(files)))
+        while batch := list(islice(remaining, INFERENCE_BATCH[device.type])):
+            yield center_view(torch.stack(batch).to(device), image.crop)
+
+    with claim(device) as hardware:
+        write_predictions(output, network.place(hardware), files.names, batches(hardware.device))
+    print(f"{output}: {len(files):,} images")

@@ -1,0 +1,31 @@
+"""`fbaug report`."""
+
+import logging
+from pathlib import Path
+
+from fbaug.records import FILE_NAME
+from fbaug.report import files
+from fbaug.report.arms import find_records, sort_into_arms
+from fbaug.report.render import as_text
+from fbaug.report.tables import all_tables
+from fbaug.resources import bundled
+
+log = logging.getLogger(__name__)
+
+
+def run(folders: list[Path], output: Path | None, collect: bool) -> None:
+    local = Path("results")
+    output = output or (folders or [local])[0]
+    if not folders and not any(local.rglob(FILE_NAME)):
+        log.info("There are no records in results/, so these are the ones that come with fbaug")
+        folders = [bundled("results")]
+    records = find_records(folders or [local])
+    if not records:
+        log.warning("There are no finished runs under %s", ", ".join(map(str, folders)))
+    arms = sort_into_arms([record for record in records if record.scores])
+    tables = all_tables(arms)
+    print(as_text(tables))
+    if collect:
+        files.collect(output, records)
+    files.write_report(output, arms, tables)
+    log.info("Wrote measured.csv, tables.md, tables.tex and plots to %s", output)
