@@ -18,8 +18,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-# Hydra reads a folder called 2024 as a number.
-UserPath = Annotated[Path, BeforeValidator(str), AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 _Side = Annotated[int, Field(ge=8, le=4096)]
 ImageSize = Annotated[

@@ -15,7 +15,8 @@ RIGHT, WRONG = "#009e73", "#d50000"
 
 def save_matches(path: Path, people: People, pixels: tuple[Pixels, Pixels], features: tuple[Tensor, Tensor]) -> None:
     """`pixels` and `features` are those of the queries and of the gallery. A right match is framed in green."""
-    rows, frames, titles = [], {}, []
+    rows, titles = [], []
+    frames: dict[tuple[int, int], str] = {}
     picks = torch.linspace(0, len(people.query.ids) - 1, QUERIES).long().unique()
     for row, query in enumerate(picks.tolist()):
         is_person = torch.from_numpy(people.gallery.ids == people.query.ids[query])

@@ -68,10 +68,10 @@ def run(model: Path, output: Path | None, overwrite: bool) -> None:
         session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
         with torch.no_grad():
             trials = (_picture(rng, *shape) for shape in ((1, 480, 640), (3, 50, 37)))
-            error = max(np.abs(session.run(None, {"images": x.numpy()})[0] - pipeline(x).numpy()).max() for x in trials)
-        if not error <= TOLERANCE:
-            raise UserError(f"onnxruntime's results differ from torch's by {error:.2g}, so nothing was written")
-    print(f"{output}: onnxruntime agrees with torch to {error:.1g}")
+            gap = max(np.abs(session.run(None, {"images": x.numpy()})[0] - pipeline(x).numpy()).max() for x in trials)
+        if not gap <= TOLERANCE:
+            raise UserError(f"onnxruntime's results differ from torch's by {gap:.2g}, so nothing was written")
+    print(f"{output}: onnxruntime agrees with torch to {gap:.1g}")
 
 
 def _picture(rng: np.random.Generator, count: int, height: int, width: int) -> Tensor:

@@ -74,7 +74,7 @@ def decode_masks(masks: Files, images: Files, size: Size) -> Path:
     return _build(["masks", masks.fingerprint, images.fingerprint, size], (len(masks), *size), "|b1", read)
 
 
-def _build(key: list[object], shape: tuple[int, ...], dtype: str, read: Callable[[int], Tensor]) -> Path:
+def _build(key: Sequence[object], shape: tuple[int, ...], dtype: str, read: Callable[[int], Tensor]) -> Path:
     path = cache_dir() / "decoded" / f"{digest([VERSION, *key])}.npy"
     with locked(path):
         if not path.exists():

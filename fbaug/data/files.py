@@ -72,13 +72,8 @@ def find_images(root: Path, may_be_empty: bool = False) -> Files:
         raise UserError(f"{root} does not exist")
     images: list[str] = []
     others: list[str] = []
-    visited = set()
     for folder, folders, names in os.walk(root, followlinks=True, onerror=_raise):
-        real = os.path.realpath(folder)
-        folders[:] = sorted(name for name in folders if not is_clutter(name) and real not in visited)
-        if real in visited:  # a link that leads back
-            continue
-        visited.add(real)
+        folders[:] = [name for name in folders if not is_clutter(name) and not _leads_back(Path(folder, name))]
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
         for name in names:
             if not is_clutter(name):
@@ -89,6 +84,10 @@ def find_images(root: Path, may_be_empty: bool = False) -> Files:
     if not images and not may_be_empty:
         raise UserError(f"{root} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
     return Files(root, sorted(images))
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and folder.resolve() in {parent.resolve() for parent in folder.absolute().parents}
 
 
 def _raise(error: OSError) -> None:

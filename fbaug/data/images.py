@@ -14,7 +14,8 @@ from fbaug.pictures import Size, image_tensor, mask_tensor, resize_mask, to_fore
 @contextmanager
 def _upright(path: str | PathLike[str]) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow memory-maps a plain TIFF and then turns it the wrong way.
+        with open(path, "rb") as file, Image.open(file) as image:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode == "F":
                 raise UserError(f"{path}: floating-point pixels have no fixed range; save it with 8 or 16 bits")

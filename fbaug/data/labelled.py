@@ -59,9 +59,11 @@ def read_list(path: Path, root: Path) -> tuple[Files, np.ndarray | None]:
         if not (words := line.strip().rsplit(None, 1)):
             continue
         has_label = len(words) == 2 and words[1].isdecimal() and int(words[1]) < MAX_CLASSES
-        name = (words[0] if has_label else line.strip()).replace("\\", "/")
-        if not os.path.isfile(root / name):
-            problems.append(f"line {number}: no file {root / name}")
+        written = (words[0] if has_label else line.strip()).strip('"').replace("\\", "/")
+        spellings = written, normalize("NFC", written), normalize("NFD", written)
+        name = next((name for name in spellings if os.path.isfile(root / name)), "")
+        if not name:
+            problems.append(f"line {number}: no file {root / written}")
         names.append(Path(os.path.relpath(root / name, root)).as_posix())
         labels += [int(words[1])] if has_label else []
     refuse_all(f"{path}: each line must be `path label`, with a path under data.root and a whole number", problems, 10)

@@ -87,7 +87,7 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
         self.hardware = Hardware(torch.device("cpu"))
-        self.backbone: Any = _create_backbone(spec, start)
+        self.backbone = _create_backbone(spec, start)
         self.normalize = Normalize(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
         with torch.no_grad():
             width = self.backbone.eval()(torch.zeros(1, 3, *spec.image.crop)).shape[1]
@@ -149,7 +149,7 @@ def model_file(path: Path) -> Path:
     return file
 
 
-def _create_backbone(spec: Spec, start: Backbone | None) -> nn.Module:
+def _create_backbone(spec: Spec, start: Backbone | None) -> Any:
     options = dict(spec.options)
     config = timm.get_pretrained_cfg(spec.backbone)
     if config and config.fixed_input_size:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ class Workspace:
         return Record(
             id=run.cell.id,
             **asdict(run.cell),
-            **asdict(outcome) | {"changes": changes | outcome.changes},
+            **asdict(replace(outcome, changes=changes | outcome.changes)),
             history=run.history,
             seconds=round(run.seconds, 1),
             device=self.hardware.describe(),

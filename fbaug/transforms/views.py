@@ -72,6 +72,6 @@ def place_boxes(
 ) -> np.ndarray:
     """Of each image's tries (n, tries) take the first that fits into `size`, and place it uniformly."""
     tries = np.stack([heights, widths], axis=-1).round().astype(np.int64)
-    fits = ((tries > 0) & (tries <= size)).all(axis=-1)
+    fits = (tries.min(axis=-1) > 0) & (tries[..., 0] <= size[0]) & (tries[..., 1] <= size[1])
     sides = np.where(fits.any(axis=1, keepdims=True), tries[np.arange(len(tries)), fits.argmax(axis=1)], fallback)
     return np.concatenate([rng.integers(np.subtract(size, sides) + 1), sides], axis=1)

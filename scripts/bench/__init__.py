@@ -1,0 +1,1 @@
+"""The sections of scripts/benchmark.py. Each yields the rows of its table."""

@@ -1,0 +1,110 @@
+"""Training epochs, against the same model passes on tensors that are ready."""
+
+import multiprocessing
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import hydra
+import numpy as np
+import torch
+
+from adacontrast.adaptation import AdaContrast, AdaptSchedule
+from adacontrast.source import build_classifier
+from bench import conventional
+from bench.tools import Row, figure, seconds, write_folder
+from fbaug.data.files import find_images
+from fbaug.hardware import Hardware, tune_process
+from fbaug.masks import MaskSource
+from fbaug.resources import bundled
+from fbaug.storage import cache_dir
+from fbaug.training.augment import Augment
+from fbaug.training.inputs import Inputs
+from fbaug.training.loop import Learner, train_step
+from fbaug.training.network import Backbone, Network, Preprocessing
+from fbaug.training.schedule import Schedule
+from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule
+from reid.training import build_network
+
+ROUNDS = 3
+
+
+def _config(*overrides: str) -> Any:
+    with hydra.initialize_config_dir(str(bundled("configs")), version_base="1.3"):
+        return hydra.compose("config", [*overrides, "model.pretrained=false"])
+
+
+def _inputs(root: Path, image: Preprocessing, hardware: Hardware) -> Inputs:
+    return Inputs.load(find_images(root), image, hardware, MaskSource(root=Path(f"{root}_masks")))
+
+
+def _epochs(learner: Learner, schedule: Schedule, forwards: int) -> dict[str, Callable[[], None]]:
+    """Our epoch; and for each of its steps only the network's forward and backward, and `forwards` more forwards."""
+    network: Network = learner.network
+    optimizer = schedule.optimizer(network)
+    ready = network.normalize(
+        torch.rand(schedule.batch_size, 3, *network.spec.image.crop, device=network.hardware.device)
+    )
+    learner.train()
+
+    def ours() -> None:
+        for step, rows in enumerate(schedule.batches(learner.images)):
+            train_step(learner, optimizer, rows, step)
+
+    def bare() -> None:
+        for _ in range(schedule.steps_per_epoch(learner.images)):
+            with network.hardware.autocast(), torch.no_grad():
+                for _ in range(forwards):
+                    network.backbone(ready)
+            with network.hardware.autocast():
+                loss = network.backbone(ready).mean()
+            network.zero_grad()
+            loss.backward()
+
+    return {"fbaug": ours, "bare model": bare}
+
+
+def _row(case: str, images: int, times: dict[str, float]) -> Row:
+    row = {"epoch": case} | {name: figure(images / time) for name, time in times.items()}
+    return row | {"of the bare model": f"{times['bare model'] / times['fbaug']:.0%}"}
+
+
+def adaptation(hardware: Hardware) -> Iterator[Row]:
+    """AdaContrast with the augmentation, ResNet-18 at 224 px: target images per second."""
+    tune_process()
+    on_gpu = hardware.device.type == "cuda"
+    count, batch_size = (3840, 128) if on_gpu else (64, 32)
+    config = _config(
+        "experiment=pacs_single",
+        f"adapt.batch_size={batch_size}",
+        "adapt.search=torch" if on_gpu else "adapt.search=faiss",
+    )
+    root, image = write_folder(cache_dir() / "target", count, (227, 227)), Preprocessing(**config.image)
+    network = build_classifier(Backbone(**config.model), image, "abcdefg").place(hardware)
+    learner = AdaContrast(
+        network, _inputs(root, image, hardware), AdaptSchedule(**config.adapt), Augment(**config.augment)
+    )
+    learner.begin()
+    times = seconds(_epochs(learner, learner.schedule, forwards=3), ROUNDS)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        times["conventional"] = process.submit(
+            conventional.epoch_seconds, root, batch_size, hardware.device, ROUNDS
+        ).result()
+    yield _row(f"{count} images, batch {batch_size}", count, times) | {
+        "times the conventional": f"{times['conventional'] / times['fbaug']:.1f}×"
+    }
+
+
+def reid(hardware: Hardware) -> Iterator[Row]:
+    """ReID with fbaug_erasing at 256×128, batch 32: images per second."""
+    tune_process()
+    count = 3200 if hardware.device.type == "cuda" else 32
+    root = write_folder(cache_dir() / "people", count, (128, 64))
+    for model in "resnet18", "efficientnet_b4":
+        config = _config("experiment=reid_market", f"model={model}", "augment=fbaug_erasing")
+        image, schedule = Preprocessing(**config.image), SupervisedSchedule(**config.train)
+        network = build_network(Backbone(**config.model), image, list(map(str, range(751)))).place(hardware)
+        examples = Examples.of(_inputs(root, image, hardware), np.arange(count) % 751)
+        learner = Supervised(network, examples, schedule, Augment(**config.augment))
+        yield _row(f"{model}, {count} images", count, seconds(_epochs(learner, schedule, forwards=0), ROUNDS))

@@ -1,0 +1,56 @@
+"""Time fbaug beside its peers, and print a Markdown table for each section. Needs `pip install ".[benchmark]"`.
+
+    python scripts/benchmark.py                  # every section
+    python scripts/benchmark.py augment views --device cpu
+
+The inputs are cuts of scikit-learn's sample photographs. No speed here depends on trained weights.
+"""
+
+import argparse
+import multiprocessing
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+
+from tabulate import tabulate
+
+SECTIONS = {
+    "augment": "transforms",
+    "views": "transforms",
+    "adaptation": "training",
+    "reid": "training",
+    "masks": "inference",
+    "retrieval": "inference",
+    "search": "inference",
+    "commands": "commands",
+}
+
+
+def run_section(name: str, device: str) -> None:
+    from fbaug.hardware import claim
+
+    section = getattr(import_module(f"bench.{SECTIONS[name]}"), name)
+    with claim(device) as hardware:
+        rows = list(section(hardware))
+        print(f"\n## {name}\n\n{section.__doc__}\n{hardware.describe()}\n")
+    print(tabulate(rows, "keys", "github", disable_numparse=True), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--device", default="auto")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(FBAUG_CACHE=cache, NO_ALBUMENTATIONS_UPDATE="1")
+        for name in options.sections or SECTIONS:
+            # A process for each, so that no section inherits another's thread or allocator settings.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                process.submit(run_section, name, options.device).result()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+import functools
+import http.server
+import os
+import threading
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from fbaug.cli import main
+from fbaug.masks.u2net import U2Net
+
+from helpers import make_classes, records_in
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_and_one_thread(tmp_path_factory):
+    os.environ.update(FBAUG_CACHE=str(tmp_path_factory.mktemp("cache")), OMP_NUM_THREADS="1")
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _seeded_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def fresh_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FBAUG_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def train():
+    """Run `fbaug train` in this process, and return the records under its output folder."""
+
+    def run(*overrides, output="outputs"):
+        main(["train", *overrides, f"output_dir={output}"])
+        return records_in(output)
+
+    return run
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that must fail, and return what it tells the user."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        assert stop.value.code not in (0, None)
+        message = capsys.readouterr().err + str(stop.value.code)
+        assert "Traceback" not in message
+        return message
+
+    return run
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A folder, and the loopback address that serves it."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield folder, f"http://127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()
+
+
+@pytest.fixture(scope="session")
+def u2net_file(tmp_path_factory):
+    """A small U²-Net with random weights, in the makers' old serialisation."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("weights") / "u2netp.pth"
+    torch.save(U2Net(small=True).state_dict(), path, _use_new_zipfile_serialization=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_pacs(tmp_path_factory):
+    """PACS's layout with three classes, and masks in PACS_masks."""
+    root = tmp_path_factory.mktemp("pacs")
+    for seed, domain in enumerate(["photo", "art_painting", "cartoon", "sketch"]):
+        make_classes(root / "PACS" / domain, ["dog", "horse", "person"], 4, root / "PACS_masks" / domain, seed)
+    return root
+
+
+@pytest.fixture
+def outside():
+    """A file or folder that is not part of the project, named by an environment variable."""
+
+    def find(variable):
+        if not os.environ.get(variable):
+            pytest.skip(f"{variable} is not set")
+        return Path(os.environ[variable])
+
+    return find

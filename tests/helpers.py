@@ -1,0 +1,112 @@
+"""Small data sets and settings that several test files use."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+from PIL import Image
+
+from adacontrast.adaptation import AdaContrast, AdaptSchedule
+from adacontrast.source import build_classifier
+from fbaug.data.cache import Pixels
+from fbaug.records import Record
+from fbaug.report.arms import find_records
+from fbaug.training.augment import Augment
+from fbaug.training.inputs import Inputs
+from fbaug.training.network import Backbone, Preprocessing
+
+ROOT = Path(__file__).parents[1]
+TINY = ["model=tiny", "image.resize=20", "image.crop=16"]
+QUICK_PACS = [*TINY, "source.epochs=1", "adapt.epochs=2", "adapt.queue_size=128"]
+QUICK_REID = ["model=tiny", "image.resize=[32,16]", "train.epochs=1"]
+
+
+def save(path, pixels, **options):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+    return path
+
+
+def blob(rng, channel, size=(24, 24)):
+    """Dark noise with a bright rectangle in one channel, and the rectangle's mask."""
+    image = rng.integers(80, size=(*size, 3), dtype=np.uint8)
+    mask = np.zeros(size, dtype=bool)
+    mask[size[0] // 4 : -size[0] // 4, size[1] // 4 : -size[1] // 4] = True
+    image[mask, channel % 3] = 250
+    return image, mask
+
+
+def make_classes(root, classes, count, masks=None, seed=0):
+    rng = np.random.default_rng(seed)
+    for label, name in enumerate(classes):
+        for number in range(count):
+            image, mask = blob(rng, label)
+            save(Path(root, name, f"{number}.png"), image)
+            if masks:
+                save(Path(masks, name, f"{number}.png"), mask)
+    return Path(root)
+
+
+def make_people(root, name="{person:04d}_c{camera}s1_{shot:06d}_00.jpg", cameras=2, masks=None):
+    """Four people to train on and three to find, with two junk images and a distractor in the gallery."""
+    rng = np.random.default_rng(0)
+    shots = [("bounding_box_train", person, shot) for person in range(1, 5) for shot in range(4)]
+    shots += [
+        ("query" if shot == 0 else "bounding_box_test", person, shot) for person in (5, 6, 7) for shot in range(4)
+    ]
+    for part, person, shot in [*shots, *(("bounding_box_test", *entry) for entry in [(-1, 0), (-1, 1), (0, 0)])]:
+        image, mask = blob(rng, person, (32, 16))
+        file = name.format(person=person, camera=shot % cameras + 1, shot=shot).replace("-001", "-1")
+        save(Path(root, part, file), image)
+        if masks:
+            save(Path(masks, part, file).with_suffix(".png"), mask)
+    return Path(root)
+
+
+def records_in(folder) -> list[Record]:
+    return find_records([Path(folder)])
+
+
+def weights_in(folder):
+    """The final weights of every run under a folder, by the run's own folder."""
+    paths = sorted(Path(folder).rglob("model.pt"))
+    return {path.parent.name: torch.load(path, weights_only=True)["weights"] for path in paths}
+
+
+def assert_same_weights(first, second):
+    assert first
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def config(name):
+    return yaml.safe_load((ROOT / "configs" / f"{name}.yaml").read_text())
+
+
+def make_augment(**changes):
+    return Augment(**config("augment/fbaug") | changes)
+
+
+def make_inputs(device, count=12, size=20):
+    rng = np.random.default_rng(0)
+    np.save("images.npy", rng.integers(256, size=(count, 3, size, size), dtype=np.uint8))
+    np.save("masks.npy", rng.random((count, size, size)) < 0.5)
+    return Inputs(Pixels(Path("images.npy"), device), Pixels(Path("masks.npy"), device))
+
+
+def make_network(hardware):
+    model = Backbone(backbone="resnet10t", pretrained=False, options=config("model/tiny")["options"])
+    return build_classifier(model, Preprocessing(resize=20, crop=16, interpolation="bilinear"), "abc").place(hardware)
+
+
+def make_adacontrast(hardware, **changes):
+    schedule = AdaptSchedule(**config("part/adapt") | {"batch_size": 8, "queue_size": 20} | changes)
+    augment = make_augment(p=0.8, erasing_p=0.5, grayscale_p=0.5)
+    return AdaContrast(make_network(hardware), make_inputs(hardware.device), schedule, augment)

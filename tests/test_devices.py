@@ -1,0 +1,113 @@
+"""Steps on other devices. Meta tensors have no values, so a step that runs on them never waits for a GPU."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from adacontrast.neighbours import faiss_search, torch_search
+from fbaug import BackgroundPatchShuffle
+from fbaug.hardware import Hardware, claim, least_used
+from fbaug.training.loop import train_step
+from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule
+from fbaug.transforms import MocoView
+from reid import evaluate
+
+from helpers import config, make_adacontrast, make_augment, make_inputs, make_network
+
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+class OneDevice(TorchDispatchMode):
+    """Meta kernels let some mixes of devices pass that CUDA's would not; this lets none."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        devices = {leaf.device for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor) and leaf.ndim}
+        assert len(devices) <= 1, f"{function} mixes {devices}"
+        return function(*args, **kwargs or {})
+
+
+def make_supervised(hardware):
+    examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
+    schedule = SupervisedSchedule(**config("task/reid")["train"])
+    return Supervised(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
+
+
+def steps(learner, count=3):
+    optimizer = learner.schedule.optimizer(learner.network)
+    return [train_step(learner.train(), optimizer, torch.arange(8), step)["loss"] for step in range(count)][-1]
+
+
+LEARNERS = [make_supervised, lambda hardware: make_adacontrast(hardware, search="torch")]
+
+
+@pytest.mark.parametrize("make", LEARNERS)
+def test_a_step_stays_on_its_device(make):
+    learner = make(Hardware(torch.device("meta")))
+    with OneDevice():
+        learner.begin()
+        assert steps(learner).is_meta
+
+
+@pytest.mark.parametrize("make", LEARNERS)
+def test_a_step_in_bf16_keeps_the_loss_in_fp32(make):
+    learner = make(Hardware(torch.device("cpu"), bf16=True))
+    learner.begin()
+    loss = steps(learner, 1)
+    assert (loss.dtype, bool(loss.isfinite())) == (torch.float32, True)
+
+
+def test_jobs_spread_over_the_gpus():
+    with least_used(2) as first:
+        with least_used(2) as second, least_used(2) as third:
+            assert (first, second, third) == (0, 1, 0)
+        with least_used(2) as fourth:
+            assert fourth == 1
+
+
+@gpu
+@pytest.mark.parametrize("make", LEARNERS)
+def test_a_step_on_the_gpu_never_waits_for_it(make):
+    with claim("cuda") as hardware:
+        learner = make(hardware)
+        learner.begin()
+        steps(learner)
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            loss = steps(learner)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert loss.isfinite()
+
+
+@gpu
+def test_the_gpu_gives_the_cpus_views():
+    images, masks = torch.randint(256, (8, 3, 61, 47), dtype=torch.uint8), torch.rand(8, 61, 47) < 0.5
+    results = []
+    for device in "cpu", "cuda":
+        torch.manual_seed(0)
+        results.append(MocoView((40, 40))(BackgroundPatchShuffle(1)(images.to(device), masks.to(device))[0]).cpu())
+    torch.testing.assert_close(*results, rtol=0, atol=1e-4)
+
+
+@gpu
+def test_faiss_on_the_gpu():
+    pytest.importorskip("faiss")
+    queries, bank = F.normalize(torch.randn(128, 256).cuda()), F.normalize(torch.randn(2000, 256).cuda())
+    assert torch.equal(faiss_search(queries, bank, 3), torch_search(queries, bank, 3))
+
+
+@gpu
+def test_retrieval_on_the_gpu():
+    arguments = [
+        part for n in (50, 500) for part in (torch.randn(n, 16), torch.randint(20, (n,)), torch.randint(3, (n,)))
+    ]
+    assert evaluate(*(part.cuda() for part in arguments)).map == pytest.approx(evaluate(*arguments).map, abs=0.01)
+
+
+@gpu
+def test_the_demo_on_the_gpu(train):
+    (record,) = train("device=cuda", "adapt.search=torch")
+    assert record.scores["T2F"]["accuracy"] > record.scores["T2F"]["source_only"] + 10

@@ -1,0 +1,97 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fbaug.errors import UserError
+from fbaug.training.network import Backbone, Preprocessing
+from reid.datasets import People, PeopleSource
+from reid.training import build_network, first_of_each
+
+from helpers import QUICK_REID, make_people, weights_in
+
+
+def test_the_network_has_the_papers_size():
+    image = Preprocessing(resize=(256, 128), crop=(256, 128), interpolation="bicubic")
+    network = build_network(Backbone(backbone="resnet18", pretrained=False), image, list(map(str, range(751))))
+    assert round(sum(parameter.numel() for parameter in network.parameters()) / 1e6, 1) == 11.8
+    assert network.classifier.weight.std().item() == pytest.approx(0.001, rel=0.02)
+
+
+def test_each_persons_first_image_is_held_out_unless_it_is_the_only_one():
+    assert first_of_each(np.array([3, 3, 3, 5, 9, 9])).tolist() == [True, False, False, False, True, False]
+
+
+def test_junk_is_left_out_and_said(caplog):
+    root = make_people("data/Market-1501-v15.09.15")
+    (root / "query/Thumbs.db").touch()
+    first = min(root.glob("query/*.jpg"))
+    first.rename(f"{first}.jpg")
+    caplog.set_level("INFO")
+    assert People.read(PeopleSource(name="market1501").folder(False)).counts == (16, 3, 10)
+    assert "2 junk images" in caplog.text
+
+
+@pytest.mark.parametrize("with_val", [False, True])
+def test_the_pytorch_layout_is_the_same_data(with_val):
+    flat = make_people("flat")
+    for path in flat.glob("*/*"):
+        part = {"bounding_box_train": "train", "bounding_box_test": "gallery"}.get(path.parent.name, "query")
+        part = "val" if with_val and part == "train" and "_000000_" in path.name else part
+        folder = Path("Market/pytorch", part, path.name.split("_")[0])
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    ours, theirs = People.read(flat), People.read(PeopleSource(name="market1501", root=".").folder(False))
+    assert all(getattr(ours, part).fingerprint == getattr(theirs, part).fingerprint for part in vars(ours))
+
+
+def test_market_is_not_taken_for_duke():
+    make_people("data/Market-1501")
+    with pytest.raises(UserError, match="No person crops"):
+        PeopleSource(name="duke").folder(False)
+
+
+def test_one_camera_is_refused_before_training(refused):
+    assert "another camera" in refused("train", "experiment=reid_custom", f"data.root={make_people('d', cameras=1)}")
+    assert not list(Path("outputs").iterdir())
+
+
+def test_a_misnamed_crop_is_named():
+    root = make_people("d")
+    shutil.copy(min(root.glob("query/*")), root / "query/IMG_7.jpg")
+    with pytest.raises(UserError, match="IMG_7"):
+        People.read(root)
+
+
+def test_duke_with_each_arm(train):
+    make_people("data/DukeMTMC-reID", "{person:04d}_c{camera}_f{shot:07d}.jpg", masks="masks")
+    arms = "augment=none,grayscale,erasing,fbaug,fbaug_erasing"
+    records = train("-m", "experiment=reid_duke", arms, "masks.root=masks", *QUICK_REID)
+    assert {record.method for record in records if record.masks} == {"fbaug", "fbaug_erasing"}
+    assert all(0 < record.scores["duke"]["map"] <= record.scores["duke"]["map_plain"] for record in records)
+    assert len({weights["bottleneck.weight"].sum().item() for weights in weights_in("outputs").values()}) == 5
+
+
+def test_own_crops_use_the_masks_beside_them_and_report_unmatched_queries(train):
+    root = make_people("crops", masks="crops_masks")
+    shutil.copy(min(root.glob("query/*")), root / "query/0099_c1_0.jpg")
+    (record,) = train("experiment=reid_custom", "data.root=crops", *QUICK_REID)
+    assert record.details == {"queries": 3, "unmatched": 1}
+    assert record.masks["count"] == 12
+
+
+def test_market_with_efficientnet(train):
+    make_people("data/Market-1501")
+    overrides = ["model=efficientnet_b4", "model.pretrained=false", "budget=cpu", "augment=erasing", *QUICK_REID[1:]]
+    (record,) = train("experiment=reid_market", *overrides)
+    assert (record.backbone, record.budget, record.changes["data"]) == ("efficientnet_b4", "cpu", "partial")
+
+
+def test_the_demo_learns_and_draws_its_matches(train, capsys):
+    (record,) = train("experiment=reid_demo")
+    assert record.scores["digits"]["map"] > 70
+    assert "ours - paper" not in capsys.readouterr().out
+    colours = {colour for _, colour in Image.open(next(Path("outputs").rglob("matches.png"))).getcolors(1 << 24)}
+    assert {(0, 158, 115), (213, 0, 0)} <= colours

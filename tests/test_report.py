@@ -1,0 +1,128 @@
+import json
+import shutil
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from fbaug.cli import main
+from fbaug.records import Record
+from fbaug.report.arms import sort_into_arms
+from fbaug.report.paper import PAIRS
+from fbaug.report.render import as_latex, as_markdown
+from fbaug.report.tables import all_tables
+
+from helpers import ROOT, read_csv
+
+STORED = Record.read(ROOT / "tests/stored/record.json")
+IDS = count()
+
+
+def record(method="fbaug", setting="P2S", seed=0, accuracy=70.0, **fields):
+    scores = {setting: {"accuracy": accuracy, "source_only": 30.0, "oracle": accuracy + 2}}
+    plain = {"experiment": "pacs_single", "budget": "cpu", "backbone": "resnet18", "changes": {}, "scores": scores}
+    return replace(STORED, id=str(next(IDS)), method=method, setting=setting, seed=seed, **plain | fields)
+
+
+def cells(records, title="Table 1"):
+    """The tables whose title has this start, each as {(method, figure, column): text}."""
+    tables = []
+    for table in all_tables(sort_into_arms(records)):
+        if table.title.startswith(title):
+            tables.append({})
+            place, method = table.header.index("figure"), ""
+            for row in table.rows:
+                method = row[place - 1] or method
+                for column, text in list(zip(table.header, row, strict=True))[place + 1 :]:
+                    tables[-1].setdefault((method, row[place], column), text)
+    return tables
+
+
+def test_means_spreads_differences_and_paired_gains():
+    ours = [record(seed=seed, accuracy=accuracy) for seed, accuracy in enumerate([70, 74, 90])]
+    (table,) = cells([*ours, record("moco", seed=0, accuracy=69), record("moco", seed=1, accuracy=71)])
+    assert table["fbaug", "ours", "P→S"] == "78.0 ± 10.6 (n=3)"
+    assert table["fbaug", "paper", "P→S"] == "77.0"
+    assert table["fbaug", "ours - paper", "P→S"] == "+1.0"
+    assert table["fbaug", "gain over moco", "P→S"] == "+2.0 ± 1.4 (n=2)"
+    assert table["fbaug", "oracle", "P→S"] == "80.0 ± 10.6 (n=3)"
+    assert table["fbaug", "ours", "P→A"] == table["fbaug", "ours", "average"] == "not run"
+    assert table["nel", "paper, quoted", "average"] == "72.4"
+
+
+def test_an_average_needs_all_its_cells():
+    whole = [record(setting=pair, accuracy=60 + place) for place, pair in enumerate(PAIRS)]
+    (table,) = cells([*whole, *(record(setting=pair, seed=1, accuracy=0) for pair in PAIRS[1:])])
+    assert table["fbaug", "ours", "average"] == "62.5 (n=1)"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"budget": "paper"},
+        {"changes": {"adapt.epochs": 1}},
+        {"settings": STORED.settings | {"adapt.epochs": 99}},
+        {"inputs": STORED.inputs | {"target": "other data"}},
+    ],
+)
+def test_budgets_and_data_are_never_mixed(other):
+    tables = cells([record(), record(seed=1, accuracy=10, **other)])
+    assert sorted(table["fbaug", "ours", "P→S"] for table in tables) == ["10.0 (n=1)", "70.0 (n=1)"]
+
+
+def test_a_changed_augmentation_or_other_masks_get_a_row_of_their_own():
+    other_masks = record(seed=2, accuracy=20, masks={"source": "sam2"})
+    (table,) = cells([record(), record(seed=1, accuracy=10, changes={"augment.p": 0.3}), other_masks])
+    figures = {method: text for (method, *place), text in table.items() if place == ["ours", "P→S"]}
+    assert figures["fbaug+p=0.3"] == "10.0 (n=1)"
+    assert figures["fbaug+masks=sam2"] == "20.0 (n=1)"
+
+
+def test_reid_rows_meet_the_published_ours_and_their_baselines():
+    def run(method, score):
+        return record(method, "market1501", experiment="reid_market", scores={"market1501": {"map": score}})
+
+    (table,) = cells([run("fbaug_erasing", 47.95), run("erasing", 45), run("none", 40)], "Table 4: Market")
+    assert table["fbaug_erasing", "ours - paper", "mAP"] == "+1.00"
+    assert table["fbaug_erasing", "gain over erasing", "mAP"] == "+2.95 (n=1)"
+    assert table["erasing", "gain over none", "mAP"] == "+5.00 (n=1)"
+
+
+def test_a_demo_is_never_set_beside_the_paper():
+    (table,) = cells([record(experiment="demo")], "demo")
+    assert {figure for _, figure, _ in table} == {"ours", "source only", "oracle"}
+
+
+def test_a_folders_name_stays_text():
+    tables = all_tables(sort_into_arms([record(setting="data-1", experiment="classify", data={"name": "<b>|50%_\\x"})]))
+    assert r"&lt;b>\|50%\_\\x" in as_markdown(tables)
+    assert r"$<$b$>$$|$50\%\_\textbackslash{}x" in as_latex(tables)
+
+
+def test_the_command_counts_a_record_once_and_collects_it():
+    record().write(Path("a/run/record.json"))
+    shutil.copytree("a", "b")
+    main(["report", "a", "b", "-o", "kept", "--collect"])
+    rows = read_csv("kept/measured.csv")
+    assert list(rows[0]) == ["experiment", "budget", "method", "backbone", "setting", "seed", "metric", "value"]
+    assert list(rows[0].values()) == ["pacs_single", "cpu", "fbaug", "resnet18", "P2S", "0", "accuracy", "70.0"]
+    assert len(rows) == 3
+    assert len(list(Path("kept/plots").iterdir())) == 2
+    assert Record.read(next(Path("kept/records").rglob("*.json"))) == Record.read(Path("a/run/record.json"))
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{", "not a run record"), (json.dumps({"format": 99}), "upgrade")])
+def test_an_unreadable_record_is_named(text, cause, refused):
+    Path("record.json").write_text(text)
+    assert cause in refused("report", ".")
+
+
+def test_the_generated_results_are_fresh():
+    def contents(folder):
+        texts = {name: (folder / name).read_text() for name in ("measured.csv", "tables.md", "tables.tex")}
+        return texts | {path.name: Image.open(path).info["Description"] for path in folder.glob("plots/*")}
+
+    main(["report", str(ROOT / "results"), "-o", "fresh"])
+    assert contents(Path("fresh")) == contents(ROOT / "results"), "run `fbaug report`"

@@ -1,0 +1,26 @@
+import pytest
+
+from fbaug.training.supervised import SupervisedSchedule
+
+from helpers import config
+
+
+def schedule(**changes):
+    return SupervisedSchedule(**config("task/reid")["train"] | changes)
+
+
+def test_the_reid_rates_drop_after_epoch_20():
+    assert schedule().rates(199, steps_per_epoch=10) == pytest.approx((0.005, 0.05))
+    assert schedule().rates(200, steps_per_epoch=10) == pytest.approx((0.0005, 0.005))
+
+
+def test_cosine_decay_goes_by_step():
+    rates = [schedule(decay="cosine", lr=1, epochs=1).rates(step, 6)[0] for step in (0, 2, 3, 6)]
+    assert rates == pytest.approx([1, 0.75, 0.5, 0])
+
+
+@pytest.mark.parametrize(("images", "least", "shape"), [(65, 1, (2, 32)), (5, 1, (1, 5)), (70, 5, (5, 32))])
+def test_no_batch_is_short_and_no_epoch_is_empty(images, least, shape):
+    batches = schedule(min_epoch_steps=least).batches(images)
+    assert batches.shape == shape
+    assert len(batches[:2].unique()) == batches[:2].numel()

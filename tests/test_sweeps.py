@@ -1,0 +1,153 @@
+"""Real processes: killed, short of disk, in parallel, and under each launcher."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+import yaml
+
+from fbaug.cli import main
+
+from helpers import QUICK_PACS, ROOT, assert_same_weights, records_in, weights_in
+
+SHORT_DEMO = ["source.epochs=1", "adapt.epochs=2", "image.resize=16", "image.crop=12", "adapt.batch_size=128"]
+
+
+def start(*arguments, script="train.py", **options):
+    command = [sys.executable, ROOT / script, *arguments]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, **streams, text=True, start_new_session=True, **options)
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=600)
+    assert process.returncode == 0, output
+    return output
+
+
+def stop_when(condition, process, how):
+    while not condition():
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.005)
+    os.killpg(process.pid, how)
+    output, _ = process.communicate(timeout=60)
+    assert process.returncode != 0
+    return output
+
+
+def epochs_logged(folder):
+    return sum(len(path.read_text().splitlines()) - 1 for path in Path(folder).rglob("metrics.csv"))
+
+
+def interruptible():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+
+
+def test_a_run_that_is_stopped_in_every_way_ends_as_an_unbroken_one(tiny_pacs, train):
+    arguments = ["experiment=pacs_single", "pairs=P2S", *QUICK_PACS, "source.epochs=20", "adapt.epochs=60"]
+    arguments += ["adapt.batch_size=4", f"data.root={tiny_pacs}", f"masks.root={tiny_pacs}/PACS_masks"]
+    (unbroken,) = train(*arguments, output="unbroken")
+
+    def full_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    for how, folder, epoch in [
+        (signal.SIGTERM, "source", 3),
+        (signal.SIGINT, "single", 5),
+        (signal.SIGKILL, "single", 30),
+    ]:
+        process = start(*arguments, preexec_fn=interruptible)
+        output = stop_when(lambda: epochs_logged(f"outputs/pacs_{folder}") >= epoch, process, how)  # noqa: B023
+        assert "Traceback" not in output
+    process = start(*arguments, preexec_fn=full_disk)
+    output, _ = process.communicate()
+    assert (process.returncode, "File too large" in output, "Traceback" in output) == (1, True, False)
+    assert not records_in("outputs")
+
+    assert "resuming after epoch" in finish(start(*arguments))
+    assert_same_weights(weights_in("outputs"), weights_in("unbroken"))
+    assert records_in("outputs")[0].history == unbroken.history
+    states = [torch.load(next(Path(name, "pacs_single").rglob("checkpoint.pt"))) for name in ("outputs", "unbroken")]
+    assert_same_weights(*([state["learner"], state["optimizer"]["state"]] for state in states))
+    assert not list(Path("outputs").rglob(".partial*"))
+
+
+def test_a_parallel_sweep_killed_halfway_gives_the_table_of_an_unbroken_one(train, fresh_cache):
+    sweep = ["-m", "augment=moco,bps,fpn,fbaug", "seed=0,1", *SHORT_DEMO]
+    parallel = [*sweep, "hydra/launcher=parallel"]
+    stop_when(lambda: len(list(Path("outputs/demo").rglob("record.json"))) >= 4, start(*parallel), signal.SIGKILL)
+    halfway = records_in("outputs")
+    assert len(halfway) < 8
+    finish(start(*parallel))
+    train(*sweep, output="unbroken")
+
+    assert all(record in records_in("outputs") for record in halfway)
+    assert len(list(Path("outputs/digits_source").rglob("record.json"))) == 2
+    assert_same_weights(weights_in("outputs"), weights_in("unbroken"))
+    for folder in "outputs", "unbroken":
+        main(["report", folder])
+    assert "(n=2)" in Path("outputs/tables.md").read_text()
+    assert Path("outputs/tables.md").read_text() == Path("unbroken/tables.md").read_text()
+
+
+def test_submitit_requeues_a_job_and_it_resumes(tiny_pacs):
+    arguments = ["experiment=pacs_single", "pairs=P2S", "augment=moco", *QUICK_PACS, f"data.root={tiny_pacs}"]
+    launcher = ["-m", "hydra/launcher=submitit_local"]
+    process = start(*launcher, *arguments, "adapt.epochs=60")
+    while epochs_logged("outputs/pacs_single") < 4:
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.005)
+    # Slurm warns a job with this signal before it takes the node away. The job's folder is named by its process id.
+    (job,) = Path("outputs/sweeps").glob("*/.submitit/[0-9]*")
+    os.kill(int(job.name), signal.SIGUSR2)
+    finish(process)
+    assert "resuming after epoch" in "".join(path.read_text() for path in job.glob("*_log.*"))
+    assert len(records_in("outputs")[0].history) == 61
+
+
+def test_the_slurm_preset_asks_for_a_gpu_and_requeues(capsys):
+    main(["train", "hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher"])
+    launcher = yaml.safe_load(capsys.readouterr().out)
+    assert launcher["_target_"].endswith("SlurmLauncher")
+    assert (launcher["gpus_per_node"], launcher["max_num_timeout"]) == (1, 20)
+
+
+def wandb_entries(folder):
+    from wandb.proto.wandb_internal_pb2 import Record
+    from wandb.sdk.internal.datastore import DataStore
+
+    store = DataStore()
+    store.open_for_scan(str(next(folder.glob("*.wandb"))))
+    return [Record.FromString(data) for data in iter(store.scan_data, None)]
+
+
+def test_wandb_gets_one_run_a_job_and_stays_offline_without_a_login(tiny_pacs, tmp_path, server):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("WANDB", "NETRC"))}
+    environment |= {"HOME": str(tmp_path), "WANDB_BASE_URL": server[1]}
+    arguments = ["experiment=pacs_single", "pairs=[P2S,P2A]", *QUICK_PACS, "logger=wandb", "adapt.lr=1e30,1e-3"]
+    process = start("-m", *arguments, f"data.root={tiny_pacs}", f"masks.root={tiny_pacs}/PACS_masks", env=environment)
+    assert "kept offline" in process.communicate(timeout=300)[0]
+
+    failed, passed = map(wandb_entries, sorted(Path("outputs/wandb").glob("offline-run-*"), key=os.path.getmtime))
+    assert [[entry.exit.exit_code for entry in run if entry.HasField("exit")] for run in (failed, passed)] == [[1], [0]]
+    run = next(entry.run for entry in passed if entry.HasField("run"))
+    assert run.run_group == "pacs_single"
+    assert json.loads(next(item.value_json for item in run.config.update if item.key == "adapt"))["lr"] == 1e-3
+    items = [item for entry in passed for item in (*entry.history.item, *entry.summary.update)]
+    keys = {item.key or item.nested_key[0] for item in items}
+    assert {"P2S/loss", "P2A/accuracy", "pictures/P2S/augmentation", "final/P2A/accuracy"} <= keys
+
+
+def test_the_script_lists_what_is_done_and_what_is_left(tiny_pacs, train):
+    overrides = [*QUICK_PACS, f"masks.root={tiny_pacs}/PACS_masks", f"data.root={tiny_pacs}"]
+    train("experiment=pacs_single", "pairs=[P2S,P2A]", *overrides)
+    output = finish(
+        start("--dry-run", "--tables", "1", "3", "--seeds", "0", "--", *overrides, script="scripts/reproduce.py")
+    )
+    assert "2 done, 22 left" in output
