@@ -12,7 +12,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from fbaug import BackgroundPatchShuffle, DualRegionAugment, ForegroundPatchNoise, MaskedImageFolder
-from fbaug.transforms.patches import add_cell_noise, shuffle_patches
+from fbaug.transforms.patches import add_cell_noise_, shuffle_patches
 
 from helpers import make_classes
 
@@ -41,7 +41,9 @@ def test_shuffle_on_a_worked_case():
 
 def test_noise_lands_in_the_marked_cells_only():
     cells = np.array([[[True, False], [False, False]], [[False, False], [False, True]]])
-    changed = add_cell_noise(grey(2, (5, 7))[0], cells, 0.1) != 0.5
+    images, masks = grey(2, (5, 7))
+    add_cell_noise_(images, masks, cells, 0.1)
+    changed = images != 0.5
     expected = torch.zeros_like(changed)
     expected[0, :, :3, :4] = expected[1, :, 3:, 4:] = True
     assert torch.equal(changed, expected)

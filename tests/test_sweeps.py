@@ -4,11 +4,13 @@ import json
 import os
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import torch
 import yaml
 
@@ -103,9 +105,9 @@ def test_submitit_requeues_a_job_and_it_resumes(tiny_pacs):
     while epochs_logged("outputs/pacs_single") < 4:
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.005)
-    # Slurm warns a job with this signal before it takes the node away. The job's folder is named by its process id.
+    # Slurm warns a job with this signal before it takes the node away. The folder is named by the job's parent.
     (job,) = Path("outputs/sweeps").glob("*/.submitit/[0-9]*")
-    os.kill(int(job.name), signal.SIGUSR2)
+    psutil.Process(int(job.name)).children(recursive=True)[-1].send_signal(signal.SIGUSR2)
     finish(process)
     assert "resuming after epoch" in "".join(path.read_text() for path in job.glob("*_log.*"))
     assert len(records_in("outputs")[0].history) == 61
@@ -119,12 +121,16 @@ def test_the_slurm_preset_asks_for_a_gpu_and_requeues(capsys):
 
 
 def wandb_entries(folder):
+    """An offline run is a LevelDB log: blocks of 32 KiB, holding pieces with a 7-byte head."""
     from wandb.proto.wandb_internal_pb2 import Record
-    from wandb.sdk.internal.datastore import DataStore
 
-    store = DataStore()
-    store.open_for_scan(str(next(folder.glob("*.wandb"))))
-    return [Record.FromString(data) for data in iter(store.scan_data, None)]
+    content, place, entries = next(folder.glob("*.wandb")).read_bytes(), 7, []
+    while place + 7 <= len(content):
+        _, length, kind = struct.unpack_from("<IHB", content, place)
+        entries += [b""] if kind in (1, 2) else []  # a whole entry, or the first piece of one
+        entries[-1] += content[place + 7 : (place := place + 7 + length)]
+        place += -place % 32768 if -place % 32768 < 7 else 0
+    return list(map(Record.FromString, entries))
 
 
 def test_wandb_gets_one_run_a_job_and_stays_offline_without_a_login(tiny_pacs, tmp_path, server):

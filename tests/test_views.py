@@ -62,7 +62,10 @@ def test_colour_jitter_in_every_order():
         for step in order:
             image = steps[step](image, float(factor[step]))
         expected.append(image)
-    assert_close(color_jitter(images, factors, orders), expected)
+    assert_close(color_jitter(images, factors, orders, np.full(24, True)), expected)
+    some = color_jitter(images, factors, orders, np.arange(24) % 2 == 0)
+    assert_close(some[::2], expected[::2])
+    assert torch.equal(some[1::2], images[1::2])
 
 
 def test_grey():

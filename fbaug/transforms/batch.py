@@ -31,8 +31,13 @@ def in_chunks(function: Callable[..., Tensor], images: Tensor, *others: Tensor, 
     step = max(1, CPU_CHUNK_BYTES // max(1, images.shape[1:].numel() * bytes_per_value))
     if not images.is_cpu or len(images) <= step:
         return function(images, *others)
-    chunks = zip(*(batch.split(step) for batch in (images, *others)), strict=True)
-    return torch.cat([function(*chunk) for chunk in chunks])
+    result = None
+    for start in range(0, len(images), step):
+        part = function(*(batch[start : start + step] for batch in (images, *others)))
+        result = part.new_empty((len(images), *part.shape[1:])) if result is None else result
+        result[start : start + step] = part
+    assert result is not None
+    return result
 
 
 def per_choice(choices: np.ndarray, images: Tensor, function: Callable[[Tensor, int], Tensor]) -> Tensor:
@@ -48,11 +53,6 @@ def per_choice(choices: np.ndarray, images: Tensor, function: Callable[[Tensor, 
     groups = images.index_select(0, send(order, images.device)).split(counts)
     results = [function(group, choice) if choice else group for choice, group in enumerate(groups) if len(group)]
     return torch.cat(results).index_select(0, send(np.argsort(order), images.device))
-
-
-def sometimes(p: float, images: Tensor, rng: np.random.Generator, function: Callable[[Tensor], Tensor]) -> Tensor:
-    """Apply `function` to each image with probability `p`."""
-    return per_choice(rng.random(len(images)) < p, images, lambda group, _: function(group))
 
 
 def select(mask: Tensor, inside: Tensor, outside: Tensor) -> Tensor:

@@ -15,32 +15,35 @@ def luma(images: Tensor) -> Tensor:
     return red.mul(0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
 
-def color_jitter(images: Tensor, factors: np.ndarray, order: np.ndarray) -> Tensor:
-    """torchvision's `ColorJitter`. `factors` (N, 4) are brightness, contrast, saturation and hue; `order` (N, 4)
-    lists each image's operations from first to last.
+def color_jitter(images: Tensor, factors: np.ndarray, order: np.ndarray, chosen: np.ndarray) -> Tensor:
+    """torchvision's `ColorJitter` on the `chosen` images. `factors` (N, 4) are brightness, contrast, saturation
+    and hue; `order` (N, 4) lists each image's operations from first to last.
 
     The first three are all a blend with something grey, so one pass does any of them for every image. Sorted by
     the turn at which their hue changes, the images that are due form a slice between two such passes.
     """
-    hue_turns = (order == HUE).argmax(axis=1)
+    hue_turns = np.where(chosen, (order == HUE).argmax(axis=1), 4)
     by_turn = np.argsort(hue_turns, kind="stable")
     bounds = np.searchsorted(hue_turns[by_turn], np.arange(5))
-    factors, order = factors[by_turn].astype(np.float32), order[by_turn]
+    if not (count := bounds[4]):
+        return images
+    factors, order = factors[by_turn[:count]].astype(np.float32), order[by_turn[:count]]
     blends = order[order != HUE].reshape(-1, 3)
     settings = np.stack([1 - np.take_along_axis(factors, blends, 1), blends == SATURATION, blends == CONTRAST])
     amounts, to_grey, to_mean = send(settings, images.device)[..., None, None, None]
     shifts = send(factors, images.device)[:, HUE, None, None, None]
 
-    images = images.index_select(0, send(by_turn, images.device))
+    result = images.index_select(0, send(by_turn, images.device))
+    changing = result[:count]
     for turn in range(4):
         due = slice(bounds[turn], bounds[turn + 1])
         if due.start < due.stop:
-            _shift_hue_(images[due], shifts[due])
+            _shift_hue_(changing[due], shifts[due])
         if turn < 3:
-            grey = luma(images)
+            grey = luma(changing)
             mean = grey.mean(dim=(2, 3), keepdim=True)
-            images.lerp_(grey.mul_(to_grey[:, turn]).add_(mean * to_mean[:, turn]), amounts[:, turn]).clamp_(0, 1)
-    return images.index_select(0, send(np.argsort(by_turn), images.device))
+            changing.lerp_(grey.mul_(to_grey[:, turn]).add_(mean * to_mean[:, turn]), amounts[:, turn]).clamp_(0, 1)
+    return result.index_select(0, send(np.argsort(by_turn), images.device))
 
 
 def _shift_hue_(images: Tensor, shifts: Tensor) -> None:

@@ -11,7 +11,7 @@ from torchvision.transforms import v2
 from fbaug.errors import UserError
 from fbaug.transforms.arguments import Grid, grid_list, share, share_range
 from fbaug.transforms.batch import host_rng, in_chunks, per_choice, select
-from fbaug.transforms.patches import add_cell_noise, shuffle_patches
+from fbaug.transforms.patches import add_cell_noise_, shuffle_patches
 from fbaug.transforms.samples import transform_sample
 
 Grids = Sequence[int | Sequence[int]]
@@ -72,22 +72,20 @@ class DualRegionAugment(v2.Transform):
         images = images.contiguous()
         gate, noise_gate, shuffle_gate, noise_pick, shuffle_pick = rng.random((5, len(images)))
         active = gate < self.p
-        if not active.any():
-            return images.clone()
-
-        def add_noise(group: Tensor, choice: int) -> Tensor:
-            cells = draw_cells(rng, len(group), _fit(self.noise_grids[choice - 1], group), self.noise_area)
-            return add_cell_noise(group, cells, self.noise_std)
 
         def shuffle(group: Tensor, choice: int) -> Tensor:
             sources = draw_sources(rng, len(group), _fit(self.grids[choice - 1], group), self.shuffle_share)
             return shuffle_patches(group, sources)
 
-        noise_choices = (1 + noise_pick * len(self.noise_grids)).astype(int) * (active & (noise_gate < self.noise_p))
-        shuffle_choices = (1 + shuffle_pick * len(self.grids)).astype(int) * (active & (shuffle_gate < self.shuffle_p))
-        noisy = per_choice(noise_choices, images, add_noise)
-        shuffled = per_choice(shuffle_choices, images, shuffle)
-        return select(masks[:, None], noisy, shuffled)
+        choices = (1 + shuffle_pick * len(self.grids)).astype(int) * (active & (shuffle_gate < self.shuffle_p))
+        shuffled = per_choice(choices, images, shuffle)
+        result = images.clone() if shuffled is images else select(masks[:, None], images, shuffled)
+
+        is_noisy, picks = active & (noise_gate < self.noise_p), (noise_pick * len(self.noise_grids)).astype(int)
+        for pick in sorted(set(picks[is_noisy].tolist())):
+            cells = draw_cells(rng, len(picks), _fit(self.noise_grids[pick], images), self.noise_area)
+            add_cell_noise_(result, masks, cells & (is_noisy & (picks == pick))[:, None, None], self.noise_std)
+        return result
 
 
 class ForegroundPatchNoise(DualRegionAugment):

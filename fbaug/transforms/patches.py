@@ -1,4 +1,4 @@
-"""The two halves of Algorithm 1 on a batch (N, C, H, W), given their draws. Inputs are never changed."""
+"""The two halves of Algorithm 1 on a batch (N, C, H, W), given their draws."""
 
 from functools import lru_cache
 
@@ -30,29 +30,40 @@ def shuffle_patches(images: Tensor, sources: np.ndarray) -> Tensor:
     return result
 
 
-def add_cell_noise(images: Tensor, cells: np.ndarray, std: float) -> Tensor:
-    """Add Gaussian noise, `std` as a share of full scale, to the cells marked in `cells` (N, rows, cols); clip.
+def add_cell_noise_(images: Tensor, masks: Tensor, cells: np.ndarray, std: float) -> None:
+    """Add Gaussian noise, in place, where `masks` (N, H, W) and `cells` (N, rows, cols) are both set; and clip.
 
-    Where the grid does not divide the image, cells are rounded up and the last ones cut short.
+    `images` is contiguous, and `std` a share of full scale. Where the grid does not divide the image, cells are
+    rounded up and the last ones cut short.
     """
     _, channels, height, width = images.shape
     _, rows, cols = cells.shape
-    result = F.pad(images, (0, -width % cols, 0, -height % rows)).contiguous()  # always a copy
-    cell_height, cell_width = result.shape[2] // rows, result.shape[3] // cols
+    if height % rows or width % cols:
+        padding = (0, -width % cols, 0, -height % rows)
+        padded = F.pad(images, padding).contiguous()
+        add_cell_noise_(padded, F.pad(masks, padding), cells, std)
+        images.copy_(padded[:, :, :height, :width])
+        return
 
-    # Seen as one long list of cell-wide pixel rows, a cell is `channels * cell_height` entries of the list.
-    lines = result.view(-1, cell_width)
-    plane = rows * cell_height * cols
+    # Seen as one long list of cell-wide pixel rows, a cell is `cell_height` lines of the list in each channel.
+    cell_height, cell_width, plane = height // rows, width // cols, height * cols
     image, row, col = np.nonzero(cells)
-    firsts = send(image * (channels * plane) + row * (cell_height * cols) + col, images.device)
-    offsets = send((np.arange(channels)[:, None] * plane + np.arange(cell_height) * cols).ravel(), images.device)
-    chosen = (firsts[:, None] + offsets).view(-1)
+    in_masks = ((image * plane + row * (cell_height * cols) + col)[:, None] + np.arange(cell_height) * cols).ravel()
+    inside = masks.view(torch.uint8).reshape(-1, cell_width).index_select(0, send(in_masks, images.device))
+    if images.is_cpu:  # where looking costs no wait, draw no noise for lines that are all background
+        wanted = inside.amax(dim=1).numpy().nonzero()[0]
+        in_masks, inside = in_masks[wanted], inside.index_select(0, torch.from_numpy(wanted))
+    if not in_masks.size:
+        return
+    in_images = in_masks + in_masks // plane * ((channels - 1) * plane) + np.arange(channels)[:, None] * plane
+    chosen, lines = send(in_images.ravel(), images.device), images.view(-1, cell_width)
 
-    clean = lines.index_select(0, chosen)
-    noisy = gaussian_like(clean, std).add_(clean).clamp_(0, full_scale(images)).to(images.dtype)
-    if len(chosen):
-        _words(lines).index_copy_(0, chosen, _words(noisy))
-    return result[:, :, :height, :width]
+    clean = lines.index_select(0, chosen).view(channels, -1, cell_width)
+    noisy = gaussian_like(clean, std).mul_(inside).add_(clean).clamp_(0, full_scale(images)).to(images.dtype)
+    size = cell_width * images.element_size()  # `index_copy_` pays by the element, so it gets wide ones
+    word = next(word for word in (torch.int64, torch.int32, torch.int16, torch.uint8) if size % word.itemsize == 0)
+    words = size // word.itemsize
+    images.view(-1).view(word).view(-1, words).index_copy_(0, chosen, noisy.view(-1).view(word).view(-1, words))
 
 
 def gaussian_like(pixels: Tensor, std: float) -> Tensor:
@@ -72,10 +83,3 @@ def _quantiles(std: float, floating: bool, device: torch.device) -> Tensor:
     levels = (torch.arange(QUANTILES, dtype=torch.float64, device="cpu") + 0.5) / QUANTILES
     values = (torch.special.ndtri(levels) * std).clamp(-1, 1)  # more than full scale is clipped anyway
     return send(values.float() if floating else (values * 255).round().short(), device)
-
-
-def _words(lines: Tensor) -> Tensor:
-    """The same bytes as the widest integers that fit a line: `index_copy_` pays for each element."""
-    size = lines.shape[1] * lines.element_size()
-    word = next(word for word in (torch.int64, torch.int32, torch.int16, torch.uint8) if size % word.itemsize == 0)
-    return lines.view(-1).view(word).view(len(lines), -1)

@@ -86,7 +86,7 @@ def _foreground(mask: Image.Image | Tensor, pixels: Tensor) -> Tensor:
         )
     values = values.to(pixels.device).reshape(-1, *size)
     if values.dtype == torch.bool:
-        return values.view(torch.uint8) != 0  # a bool tensor made from Pillow's bytes may hold 255
+        return values.view(torch.uint8).clamp(max=1).view(torch.bool)  # made from Pillow's bytes, it may hold 255
     if values.dtype != torch.uint8 and not values.is_floating_point():
         return values != 0
     is_shades = values.amax(dim=(1, 2), keepdim=True) > MAX_CLASS_INDEX

@@ -7,9 +7,12 @@ import numpy as np
 from torch import Tensor
 
 from fbaug.pictures import Size
-from fbaug.transforms.batch import gather_windows, host_rng, in_chunks, sometimes
+from fbaug.transforms.batch import gather_windows, host_rng, in_chunks, per_choice
 from fbaug.transforms.color import color_jitter, luma
 from fbaug.transforms.geometry import gaussian_blur, resized_crop
+
+JITTER_P, GREY_P, BLUR_P = 0.8, 0.2, 0.5
+GREY, BLUR = 1, 2  # bits of a choice
 
 
 def center_view(batch: Tensor, size: Size) -> Tensor:
@@ -23,7 +26,8 @@ def weak_view(images: Tensor, size: Size, flip_p: float = 0.5) -> Tensor:
     rng = host_rng()
     n, _, height, width = images.shape
     corners = rng.integers(height - size[0] + 1, size=n) * width + rng.integers(width - size[1] + 1, size=n)
-    return sometimes(flip_p, gather_windows(images, corners[:, None, None], *size), rng, lambda group: group.flip(-1))
+    crops = gather_windows(images, corners[:, None, None], *size)
+    return per_choice(rng.random(n) < flip_p, crops, lambda group, _: group.flip(-1))
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,6 @@ class MocoView:
     size: Size
     min_scale: float = 0.2
     flip_p: float = 0.5
-    jitter_p: float = 0.8
-    grey_p: float = 0.2
-    blur_p: float = 0.5
 
     def __call__(self, images: Tensor) -> Tensor:
         return in_chunks(self._transposed_view, images, bytes_per_value=4).mT
@@ -46,18 +47,18 @@ class MocoView:
         n, _, height, width = images.shape
         pixel = min(self.size) / 224  # the blur is given in pixels of a 224 px view
 
-        def jitter(group: Tensor) -> Tensor:
-            factors = rng.uniform([0.6, 0.6, 0.6, -0.1], [1.4, 1.4, 1.4, 0.1], (len(group), 4))
-            return color_jitter(group, factors, rng.random((len(group), 4)).argsort())
+        def grey_and_blur(group: Tensor, choice: int) -> Tensor:
+            changed = luma(group) if choice & GREY else group
+            if choice & BLUR:
+                changed = gaussian_blur(changed, rng.uniform(0.1, 2.0, len(group)) * pixel, math.ceil(6 * pixel))
+            return changed.expand_as(group)
 
-        def blur(group: Tensor) -> Tensor:
-            return gaussian_blur(group, rng.uniform(0.1, 2.0, len(group)) * pixel, radius=math.ceil(6 * pixel))
-
+        flip, jitter, grey, blur = rng.random((4, n)) < [[self.flip_p], [JITTER_P], [GREY_P], [BLUR_P]]
         boxes = draw_boxes(rng, n, (height, width), self.min_scale)
-        views = resized_crop(images.float().mul_(1 / 255), boxes, self.size, rng.random(n) < self.flip_p).mT
-        views = sometimes(self.jitter_p, views, rng, jitter)
-        views = sometimes(self.grey_p, views, rng, lambda group: luma(group).expand_as(group))
-        return sometimes(self.blur_p, views, rng, blur)
+        factors = rng.uniform([0.6, 0.6, 0.6, -0.1], [1.4, 1.4, 1.4, 0.1], (n, 4))
+        views = resized_crop(images.float().mul_(1 / 255), boxes, self.size, flip).mT
+        views = color_jitter(views, factors, rng.random((n, 4)).argsort(), jitter)
+        return per_choice(grey * GREY + blur * BLUR, views, grey_and_blur)
 
 
 def draw_boxes(rng: np.random.Generator, n: int, size: Size, min_scale: float) -> np.ndarray:

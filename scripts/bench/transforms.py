@@ -1,4 +1,4 @@
-"""The transforms, as a library: one thread, and the allocator as it comes."""
+"""The transforms by themselves, on one thread."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from PIL import Image
 from bench import peers
 from bench.tools import Row, figure, picture, seconds
 from fbaug import DualRegionAugment
-from fbaug.hardware import Hardware
+from fbaug.hardware import Hardware, tune_process
 from fbaug.pictures import image_tensor, mask_tensor
 from fbaug.transforms import MocoView, center_view, weak_view
 
@@ -81,6 +81,7 @@ def _augment_case(batch: int, size: Size, kind: str, device: torch.device) -> Ro
 
 def views(hardware: Hardware) -> Iterator[Row]:
     """The weak view and two strong ones with the augmentation at ρ = 0.8, one thread: ms per image."""
+    tune_process()  # as in training, where the views run; the peers share the benefit
     torch.set_num_threads(1)
     for case in [
         (128, (224, 224)),
