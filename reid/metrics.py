@@ -1,7 +1,7 @@
 """Rank-k and mAP by Market-1501's rules, without sorting the gallery.
 
-All the metrics follow from the ranks of a query's true matches. A match's rank is one more than the number of
-images ahead of it, so it is enough to find, for each wrong image, between which two matches it falls.
+All the metrics follow from the ranks of a query's true matches. The gallery is counted into narrow bins of distance,
+and only the few images that share a bin with a match are sorted.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,10 @@ from torch import Tensor
 from fbaug.errors import UserError
 
 JUNK = -1
-CHUNK_SCORES = 1 << 25  # query-gallery pairs held at once, at 20 bytes each
-CHUNK_QUERIES = {"cpu": 128, "cuda": 2048}
+NO_MATCH = "No query has a match in the gallery: a match is the same person on another camera"
+BINS = 1 << 14
+CHUNK_SCORES = 1 << 25  # query-gallery pairs held at once, at about 20 bytes each
+CHUNK_QUERIES = {"cpu": 64, "cuda": 2048}
 
 
 @dataclass(frozen=True)
@@ -51,57 +53,70 @@ def evaluate(
     )
     if queries.shape[1] != gallery.shape[1]:
         raise UserError(f"Query features have {queries.shape[1]} numbers and gallery features {gallery.shape[1]}")
-    device = queries.device
 
-    # The gallery sorted by person: a query's candidates are `count` entries from `first` on.
+    (kept,) = (gallery_ids != JUNK).nonzero().T
+    if not len(kept):
+        raise UserError(NO_MATCH)
+    gallery, gallery_ids, gallery_cameras = gallery.index_select(0, kept), gallery_ids[kept], gallery_cameras[kept]
+    gallery /= gallery.norm(dim=1, keepdim=True).clamp(min=1e-12)
     sorted_ids, by_person = gallery_ids.sort()
-    first = torch.searchsorted(sorted_ids, query_ids)
-    count = (torch.searchsorted(sorted_ids, query_ids, right=True) - first) * (query_ids != JUNK)
-    # In float64 the position fits below the last bit of a float32 score, and settles ties. Junk comes last.
-    offsets = (torch.arange(len(gallery), device=device).double() * 2.0**-52).masked_fill(
-        gallery_ids == JUNK, torch.inf
-    )
-    scales = -1 / gallery.norm(dim=1).clamp(min=1e-12)
 
-    totals = torch.zeros(6, dtype=torch.float64, device=device)
-    step = max(1, min(CHUNK_QUERIES.get(device.type, 128), CHUNK_SCORES // len(gallery)))
-    for rows in count.argsort().split(step):  # queries with equally many candidates share a chunk
-        slots = torch.arange(max(1, int(count[rows].max())), device=device)
-        candidates = by_person[(first[rows, None] + slots).clamp(max=len(gallery) - 1)]  # (q, P)
-        is_person = slots < count[rows, None]
-        is_match = is_person & (gallery_cameras[candidates] != query_cameras[rows, None])
-        distances = (F.normalize(queries[rows]) @ gallery.T).mul_(scales).double().add_(offsets)  # (q, G)
-        totals += _sums(_match_ranks(distances, candidates, is_person, is_match), is_match.sum(dim=1))
+    totals = torch.zeros(6, dtype=torch.float64, device=queries.device)
+    step = max(1, min(CHUNK_QUERIES.get(queries.device.type, 64), CHUNK_SCORES // len(gallery)))
+    for features, ids, cameras in zip(*(part.split(step) for part in (queries, query_ids, query_cameras)), strict=True):
+        distances = _products(-F.normalize(features), gallery)  # (q, G), from -1 to 1
+        bins = distances.mul(BINS / 2 - 1).add_(BINS / 2).to(torch.int64, memory_format=torch.contiguous_format)
+        # The row and column of each image of a query's own person. Those from its own camera go to the bin BINS.
+        firsts, ends = (torch.searchsorted(sorted_ids, ids, right=right) for right in (False, True))
+        rows = torch.repeat_interleave(ends - firsts)
+        cols = by_person[firsts[rows] + _count_within(rows) - 1]
+        bins[rows, cols] = bins[rows, cols].masked_fill(cameras[rows] == gallery_cameras[cols], BINS)
+        rows, cols, ranks = _rank_near(distances, bins, rows, cols)
+        is_match = ids[rows] == gallery_ids[cols]
+        totals += _sums(rows[is_match], ranks[is_match])
 
     scored, *sums = totals.tolist()
     if not scored:
-        raise UserError("No query has a match in the gallery: a match is the same person on another camera")
+        raise UserError(NO_MATCH)
     rank1, rank5, rank10, trapezoid, plain = (100 * total / scored for total in sums)
     return Retrieval(rank1, rank5, rank10, trapezoid, plain, int(scored), len(queries) - int(scored))
 
 
-def _match_ranks(distances: Tensor, candidates: Tensor, is_person: Tensor, is_match: Tensor) -> Tensor:
-    """(q, P): the rank, from 1, of each query's best match, second best, and so on; then meaningless values."""
-    own = distances.gather(1, candidates)
-    matches = own.masked_fill(~is_match, torch.inf).sort().values
-    ahead = torch.zeros(len(own), own.shape[1] + 1, dtype=torch.int64, device=own.device)
-    # Count every image by the number of matches that it does not beat, then take the person's own images out again.
-    places = torch.searchsorted(matches, distances, right=True)
-    ahead.scatter_add_(1, places, ahead.new_ones(()).expand_as(places))
-    ahead.scatter_add_(1, places.gather(1, candidates), -is_person.long())
-    return (ahead[:, :-1] + 1).cumsum(dim=1)
+def _products(queries: Tensor, gallery: Tensor) -> Tensor:
+    """`queries @ gallery.T`. On AMD processors torch's convolution does this nearly twice as fast as its BLAS."""
+    if not queries.is_cpu:
+        return queries @ gallery.T
+    pixels = gallery[None, :, None].permute(0, 3, 1, 2)  # (1, D, G, 1), channels last
+    return F.conv2d(pixels, queries[:, :, None, None])[0, :, :, 0]
 
 
-def _sums(ranks: Tensor, matches: Tensor) -> Tensor:
-    """Over a chunk's queries that have a match: their number, hits by rank 1, 5 and 10, and both average precisions."""
-    hits = torch.arange(1, ranks.shape[1] + 1, device=ranks.device).double()
-    weights = (hits <= matches[:, None]).double() / matches[:, None].clamp(min=1)
+def _rank_near(distances: Tensor, bins: Tensor, rows: Tensor, cols: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Row, column and rank (from 1) of each image that shares a bin with one at `rows`, `cols`; by row, best first."""
+    is_near = torch.zeros(len(bins), BINS + 1, dtype=torch.bool, device=bins.device)
+    is_near[rows, bins[rows, cols]] = True
+    is_near[:, BINS] = False
+    one = torch.ones((), dtype=torch.int32, device=bins.device)
+    counts = one.new_zeros(is_near.shape).scatter_add_(1, bins, one.expand_as(bins))
+    others_ahead = counts.mul_(~is_near).cumsum(dim=1, dtype=torch.int32)
+
+    rows, cols = is_near.gather(1, bins).nonzero().T
+    cols = cols[(distances[rows, cols].double() + 4 * rows).argsort(stable=True)]  # each row keeps its stretch
+    return rows, cols, others_ahead[rows, bins[rows, cols]] + _count_within(rows)
+
+
+def _count_within(rows: Tensor) -> Tensor:
+    """For sorted row numbers: 1, 2, 3, ... along each row."""
+    sizes = rows.bincount()
+    return torch.arange(1, len(rows) + 1, device=rows.device) - (sizes.cumsum(0) - sizes)[rows]
+
+
+def _sums(rows: Tensor, ranks: Tensor) -> Tensor:
+    """From the ranks of all matches: the queries that have any, those with one by rank 1, 5 and 10, and both APs."""
+    hits, weights = _count_within(rows).double(), 1 / rows.bincount().double()[rows]
     precision = hits / ranks
     before = torch.where(ranks == 1, 1, (hits - 1) / (ranks - 1).clamp(min=1))
-    found = [((matches > 0) & (ranks[:, 0] <= k)).sum() for k in (1, 5, 10)]
-    return torch.stack(
-        [(matches > 0).sum(), *found, (weights * (before + precision) / 2).sum(), (weights * precision).sum()]
-    )
+    found = [(ranks[hits == 1] <= k).sum() for k in (torch.inf, 1, 5, 10)]
+    return torch.stack([*found, (weights * (before + precision) / 2).sum(), (weights * precision).sum()])
 
 
 def _side(

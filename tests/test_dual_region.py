@@ -35,7 +35,7 @@ def grey(n, size=(32, 32)):
 
 def test_shuffle_on_a_worked_case():
     image = torch.arange(15, dtype=torch.uint8).view(1, 1, 3, 5)
-    result = shuffle_patches(image, np.array([[[3, 0], [1, 2]]]))
+    shuffle_patches(image, np.array([0]), np.array([[[3, 0], [1, 2]]]), result := torch.empty_like(image))
     assert result[0, 0].tolist() == [[7, 8, 0, 1, 4], [2, 3, 5, 6, 9], [10, 11, 12, 13, 14]]
 
 
@@ -107,7 +107,7 @@ def test_rho_and_the_gates_of_the_halves_are_drawn_per_image():
 
 @pytest.mark.parametrize("size", [(32, 32), (30, 27)])
 def test_the_noise_area_is_uniform_and_reaches_every_pixel_alike(size):
-    images, masks = grey(3000, size)
+    images, masks = grey(8000, size)
     changed = (ForegroundPatchNoise(1)(images, masks)[0][:, 0] != 0.5).float()
     shares = changed.mean(dim=(1, 2))
     assert shares.mean().item() == pytest.approx(0.21, abs=0.007)

@@ -17,7 +17,6 @@ from fbaug.hardware import claim, tune_process
 from fbaug.masks import MaskStatistics
 from fbaug.pictures import image_tensor, mask_tensor, resize_mask
 from fbaug.sheets import is_sheet, save_sheet
-from fbaug.transforms.batch import select
 from fbaug.transforms.dual_region import DualRegionAugment
 
 log = logging.getLogger(__name__)
@@ -70,7 +69,7 @@ def _tile(images: Files, masks: Files, row: int) -> tuple[Tensor, Tensor]:
 def _stages(image: Tensor, mask: Tensor) -> list[Tensor]:
     """The halves are cut from the result, so all three show the same draw."""
     result, _ = DualRegionAugment(p=1)(image, mask)
-    return [image, mask, select(mask, result, image), select(mask, image, result), result]
+    return [image, mask, result.where(mask, image), image.where(mask, result), result]
 
 
 def _title(name: str, share: float, is_doubtful: bool) -> str:

@@ -26,18 +26,11 @@ def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def in_chunks(function: Callable[..., Tensor], images: Tensor, *others: Tensor, bytes_per_value: int) -> Tensor:
-    """Call `function` on cache-sized parts of a batch on the CPU, and on the whole of it elsewhere."""
-    step = max(1, CPU_CHUNK_BYTES // max(1, images.shape[1:].numel() * bytes_per_value))
-    if not images.is_cpu or len(images) <= step:
-        return function(images, *others)
-    result = None
-    for start in range(0, len(images), step):
-        part = function(*(batch[start : start + step] for batch in (images, *others)))
-        result = part.new_empty((len(images), *part.shape[1:])) if result is None else result
-        result[start : start + step] = part
-    assert result is not None
-    return result
+def chunks(batch: Tensor) -> list[slice]:
+    """Cache-sized parts of a batch on the CPU, and the whole of it elsewhere."""
+    count = batch.shape[0]
+    step = max(1, CPU_CHUNK_BYTES * count // max(1, batch.nbytes) if batch.is_cpu else count)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def per_choice(choices: np.ndarray, images: Tensor, function: Callable[[Tensor, int], Tensor]) -> Tensor:
@@ -55,23 +48,23 @@ def per_choice(choices: np.ndarray, images: Tensor, function: Callable[[Tensor, 
     return torch.cat(results).index_select(0, send(np.argsort(order), images.device))
 
 
-def select(mask: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
-    """`torch.where`, exactly, in arithmetic that the CPU vectorises: 30 times as fast on uint8."""
-    if outside.is_floating_point():
-        return torch.lerp(outside, inside, mask.view(torch.uint8).to(outside.dtype))
-    return (inside - outside).mul_(mask.view(torch.uint8)).add_(outside)  # wraps around and back
+def restore_(changed: Tensor, original: Tensor, mask: Tensor) -> Tensor:
+    """Put `original` back into `changed` where `mask` is set: `torch.where`, in arithmetic that the CPU vectorises."""
+    if changed.is_floating_point():
+        return changed.lerp_(original, mask.view(torch.uint8).to(changed.dtype))
+    return changed.sub_(original).mul_(1 - mask.view(torch.uint8)).add_(original)  # wraps around and back
 
 
-def gather_windows(images: Tensor, corners: np.ndarray, height: int, width: int) -> Tensor:
-    """Tile windows cut from each image into a new one, by copying whole pixel rows.
+def gather_windows(images: Tensor, which: np.ndarray, corners: np.ndarray, out: Tensor) -> None:
+    """Tile `out` (n, C, h, w), which is contiguous, with windows cut from `images[which]`, by copying pixel rows.
 
-    `corners` (N, rows, cols) holds `top * W + left` of each window. Returns (N, C, rows * height, cols * width).
+    `corners` (n, rows, cols) holds `top * W + left` of each window.
     """
-    n, channels, full_height, full_width = images.shape
+    _, channels, full_height, full_width = images.shape
     _, rows, cols = corners.shape
-    plane = full_height * full_width
-    windows = send(corners + np.arange(n)[:, None, None] * (channels * plane), images.device)
-    lines = send(np.arange(channels)[:, None] * plane + np.arange(height) * full_width, images.device)
-    starts = windows.view(n, 1, rows, 1, cols) + lines.view(1, channels, 1, height, 1)
+    height, width, plane = out.shape[2] // rows, out.shape[3] // cols, full_height * full_width
+    windows = (corners + which[:, None, None] * (channels * plane))[:, None, :, None, :]
+    lines = np.arange(0, channels * plane, plane)[:, None] + np.arange(0, height * full_width, full_width)
+    starts = send(windows, images.device) + send(lines[:, None, :, None], images.device)  # (n, C, rows, height, cols)
     runs = images.reshape(-1).unfold(0, width, 1)  # runs[i] is the `width` values from position i on
-    return runs.index_select(0, starts.view(-1)).view(n, channels, rows * height, cols * width)
+    torch.index_select(runs, 0, starts.view(-1), out=out.view(-1, width))

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
 from fbaug.errors import UserError
 from fbaug.transforms.arguments import Grid, grid_list, share, share_range
-from fbaug.transforms.batch import host_rng, in_chunks, per_choice, select
+from fbaug.transforms.batch import chunks, host_rng, restore_, send
 from fbaug.transforms.patches import add_cell_noise_, shuffle_patches
 from fbaug.transforms.samples import transform_sample
 
@@ -65,27 +66,38 @@ class DualRegionAugment(v2.Transform):
 
     def augment_batch(self, images: Tensor, masks: Tensor) -> Tensor:
         """Augment images (N, C, H, W) with bool masks (N, H, W). Nothing is checked, so a GPU is never waited for."""
-        return in_chunks(self._augment, images, masks, bytes_per_value=2 * images.element_size())
-
-    def _augment(self, images: Tensor, masks: Tensor) -> Tensor:
         rng = host_rng()
-        images = images.contiguous()
-        gate, noise_gate, shuffle_gate, noise_pick, shuffle_pick = rng.random((5, len(images)))
-        active = gate < self.p
-
-        def shuffle(group: Tensor, choice: int) -> Tensor:
-            sources = draw_sources(rng, len(group), _fit(self.grids[choice - 1], group), self.shuffle_share)
-            return shuffle_patches(group, sources)
-
-        choices = (1 + shuffle_pick * len(self.grids)).astype(int) * (active & (shuffle_gate < self.shuffle_p))
-        shuffled = per_choice(choices, images, shuffle)
-        result = images.clone() if shuffled is images else select(masks[:, None], images, shuffled)
-
-        is_noisy, picks = active & (noise_gate < self.noise_p), (noise_pick * len(self.noise_grids)).astype(int)
-        for pick in sorted(set(picks[is_noisy].tolist())):
-            cells = draw_cells(rng, len(picks), _fit(self.noise_grids[pick], images), self.noise_area)
-            add_cell_noise_(result, masks, cells & (is_noisy & (picks == pick))[:, None, None], self.noise_std)
+        images = images.detach().contiguous()
+        result = torch.empty_like(images)
+        parts = chunks(images)
+        for part in parts:
+            batch, foreground, out = (
+                (images, masks, result) if len(parts) == 1 else (images[part], masks[part], result[part])
+            )
+            # Each image picks a grid for each half, numbered from 1; 0 leaves it as it is.
+            draws = rng.random((5, batch.shape[0]))
+            gates = (draws[0] < self.p) & (draws[1:3] < [[self.shuffle_p], [self.noise_p]])
+            shuffles, noises = (1 + draws[3:] * [[len(self.grids)], [len(self.noise_grids)]]).astype(int) * gates
+            self._shuffle(rng, shuffles, batch, foreground, out)
+            for pick in sorted(set(noises.tolist()) - {0}):
+                cells = draw_cells(rng, len(noises), _fit(self.noise_grids[pick - 1], batch), self.noise_area)
+                add_cell_noise_(out, foreground, cells & (noises == pick)[:, None, None], self.noise_std)
         return result
+
+    def _shuffle(self, rng: np.random.Generator, picks: np.ndarray, images: Tensor, masks: Tensor, out: Tensor) -> None:
+        distinct = sorted(set(picks.tolist()))
+        if distinct == [0]:
+            out.copy_(images)
+            return
+        by_grid, start = out if len(distinct) == 1 else torch.empty_like(out), 0
+        for pick in distinct:
+            (which,) = (picks == pick).nonzero()
+            grid = _fit(self.grids[pick - 1], images) if pick else (1, 1)
+            sources = draw_sources(rng, len(which), grid, self.shuffle_share)
+            shuffle_patches(images, which, sources, by_grid[start : (start := start + len(which))])
+        if by_grid is not out:
+            torch.index_select(by_grid, 0, send(picks.argsort(kind="stable").argsort(), out.device), out=out)
+        restore_(out, images, masks.unsqueeze(1))
 
 
 class ForegroundPatchNoise(DualRegionAugment):
@@ -113,8 +125,9 @@ def draw_cells(rng: np.random.Generator, n: int, grid: Grid, area: tuple[float, 
     """Bool (n, rows, cols): for each image, a share of the cells drawn uniformly from `area`."""
     cells = math.prod(grid)
     # Rounding up or down at random keeps the mean share exact on coarse grids too.
-    counts = np.floor(rng.uniform(*area, (n, 1)) * cells + rng.random((n, 1)))
-    return (rng.random((n, cells)).argsort() < counts).reshape(n, *grid)
+    draws = rng.random((n, cells + 2))
+    counts = draws[:, -1:] * ((area[1] - area[0]) * cells) + draws[:, -2:-1] + (area[0] * cells - 1)
+    return (draws[:, :cells].argsort() <= counts).reshape(n, *grid)
 
 
 def draw_sources(rng: np.random.Generator, n: int, grid: Grid, moving_share: float) -> np.ndarray:

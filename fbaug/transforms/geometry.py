@@ -47,7 +47,14 @@ def _resize_taps(start: np.ndarray, length: np.ndarray, size: int, flips: np.nda
 
 
 def _filter(images: Tensor, vertical: Taps, horizontal: Taps) -> Tensor:
-    return _mix_rows(_mix_rows(images, *vertical).mT, *horizontal).mT
+    return _mix_rows(_transposed(_mix_rows(images, *vertical)), *horizontal).mT
+
+
+def _transposed(images: Tensor) -> Tensor:
+    """`images.mT.contiguous()`. As a shuffle of channels that are last in memory, the CPU does it in vector tiles."""
+    n, channels, height, width = images.shape
+    as_channels = images.view(n, channels, 1, height * width).permute(0, 3, 1, 2)
+    return F.channel_shuffle(as_channels, height).permute(0, 2, 3, 1).reshape(n, channels, width, height)
 
 
 def _mix_rows(images: Tensor, rows: np.ndarray, weights: np.ndarray) -> Tensor:

@@ -13,21 +13,21 @@ from fbaug.transforms.pixels import full_scale
 QUANTILES = 1 << 16
 
 
-def shuffle_patches(images: Tensor, sources: np.ndarray) -> Tensor:
-    """Put patch number `sources[n, row, col]` of image `n` at that row and column; patches count row by row.
+def shuffle_patches(images: Tensor, which: np.ndarray, sources: np.ndarray, out: Tensor) -> None:
+    """Fill `out` with `images[which]`, with patch number `sources[n, row, col]` at that row and column.
 
-    Where the grid does not divide the image, the remainder at the bottom and right stays in place.
+    Patches count row by row. Where the grid does not divide the image, the remainder at the bottom and right stays.
     """
-    height, width = images.shape[2:]
-    _, rows, cols = sources.shape
-    patch_height, patch_width = height // rows, width // cols
-    corners = sources // cols * (patch_height * width) + sources % cols * patch_width
-    shuffled = gather_windows(images, corners, patch_height, patch_width)
-    if shuffled.shape == images.shape:
-        return shuffled
-    result = images.clone()
-    result[:, :, : rows * patch_height, : cols * patch_width] = shuffled
-    return result
+    _, channels, height, width = images.shape
+    count, rows, cols = sources.shape
+    corners = sources // cols * (height // rows * width) + sources % cols * (width // cols)
+    if height % rows or width % cols:
+        tiled = out.new_empty(count, channels, height - height % rows, width - width % cols)
+        gather_windows(images, which, corners, tiled)
+        torch.index_select(images, 0, send(which, images.device), out=out)
+        out[:, :, : tiled.shape[2], : tiled.shape[3]] = tiled
+    else:
+        gather_windows(images, which, corners, out)
 
 
 def add_cell_noise_(images: Tensor, masks: Tensor, cells: np.ndarray, std: float) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fbaug.transforms.batch import host_rng, select, send
+from fbaug.transforms.batch import host_rng, restore_, send
 from fbaug.transforms.color import luma
 from fbaug.transforms.pixels import IMAGENET_MEAN
 from fbaug.transforms.views import place_boxes
@@ -37,7 +37,7 @@ class RandomErasing:
 
     def __call__(self, images: Tensor) -> Tensor:
         mean = send(np.rint(np.multiply(IMAGENET_MEAN, 255)).astype(np.uint8), images.device)
-        return select(draw_rectangles(images, self.p), mean.view(3, 1, 1), images)
+        return restore_(images.clone(), mean.view(3, 1, 1), draw_rectangles(images, self.p))
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,5 @@ class RandomGrayscale:
     p: float = 0.5
 
     def __call__(self, images: Tensor) -> Tensor:
-        return select(draw_rectangles(images, self.p), luma(images.float()).round_().to(torch.uint8), images)
+        grey = luma(images.float()).round_().to(torch.uint8)
+        return restore_(images.clone(), grey, draw_rectangles(images, self.p))

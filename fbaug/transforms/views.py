@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fbaug.pictures import Size
-from fbaug.transforms.batch import gather_windows, host_rng, in_chunks, per_choice
+from fbaug.transforms.batch import chunks, gather_windows, host_rng, per_choice
 from fbaug.transforms.color import color_jitter, luma
 from fbaug.transforms.geometry import gaussian_blur, resized_crop
 
@@ -24,9 +25,10 @@ def center_view(batch: Tensor, size: Size) -> Tensor:
 def weak_view(images: Tensor, size: Size, flip_p: float = 0.5) -> Tensor:
     """A random crop and a flip; uint8."""
     rng = host_rng()
-    n, _, height, width = images.shape
+    n, channels, height, width = images.shape
     corners = rng.integers(height - size[0] + 1, size=n) * width + rng.integers(width - size[1] + 1, size=n)
-    crops = gather_windows(images, corners[:, None, None], *size)
+    crops = images.new_empty(n, channels, *size)
+    gather_windows(images, np.arange(n), corners[:, None, None], crops)
     return per_choice(rng.random(n) < flip_p, crops, lambda group, _: group.flip(-1))
 
 
@@ -39,7 +41,10 @@ class MocoView:
     flip_p: float = 0.5
 
     def __call__(self, images: Tensor) -> Tensor:
-        return in_chunks(self._transposed_view, images, bytes_per_value=4).mT
+        views = images.new_empty(len(images), 3, *self.size[::-1], dtype=torch.float32)
+        for part in chunks(views):
+            views[part] = self._transposed_view(images[part])
+        return views.mT
 
     def _transposed_view(self, images: Tensor) -> Tensor:
         # The crop leaves its pixels transposed in memory. What follows treats both axes alike, so it works on them so.
