@@ -104,7 +104,7 @@ class DomainBenchmark(Job):
 
     @property
     def mask_source(self) -> MaskSource:
-        return MaskSource(root=demo.digit_domains() / "masks") if self.data.name == "digits" else self.masks
+        return MaskSource(root=demo.digit_domains() / demo.MASKS) if self.data.name == "digits" else self.masks
 
     def describe(self) -> dict[str, Any]:
         return {"model": self.model.describe(), **self.model_dump(mode="json", include={"image", "source", "adapt"})}

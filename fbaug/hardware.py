@@ -66,6 +66,10 @@ def claim(device: str = "auto", precision: str = "auto") -> Iterator[Hardware]:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         try:
             yield Hardware(torch.device("cuda", index), precision == "bf16" or (precision == "auto" and native))
+        except torch.OutOfMemoryError:
+            raise UserError(
+                f"GPU {index} ran out of memory; use a smaller batch_size or image, or fewer jobs"
+            ) from None
         finally:
             torch.cuda.empty_cache()
 

@@ -15,9 +15,9 @@ from fbaug.errors import UserError
 
 JUNK = -1
 NO_MATCH = "No query has a match in the gallery: a match is the same person on another camera"
-BINS = 1 << 14
-CHUNK_SCORES = 1 << 25  # query-gallery pairs held at once, at about 20 bytes each
-CHUNK_QUERIES = {"cpu": 64, "cuda": 2048}
+MAX_BINS = 1 << 14
+CHUNK_SCORES = 1 << 25  # query-gallery pairs held at once, at about 25 bytes each
+CACHED_SCORES, CPU_QUERIES = 1 << 20, 64  # the CPU is fastest on small chunks, as long as they have enough rows
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,18 @@ def evaluate(
     sorted_ids, by_person = gallery_ids.sort()
 
     totals = torch.zeros(6, dtype=torch.float64, device=queries.device)
-    step = max(1, min(CHUNK_QUERIES.get(queries.device.type, 64), CHUNK_SCORES // len(gallery)))
+    step = max(1, CHUNK_SCORES // len(gallery))
+    step = min(step, max(CPU_QUERIES, CACHED_SCORES // len(gallery))) if queries.is_cpu else step
+    last = min(MAX_BINS, len(gallery) + 2)  # the bin for what is dropped
     for features, ids, cameras in zip(*(part.split(step) for part in (queries, query_ids, query_cameras)), strict=True):
         distances = _products(-F.normalize(features), gallery)  # (q, G), from -1 to 1
-        bins = distances.mul(BINS / 2 - 1).add_(BINS / 2).to(torch.int64, memory_format=torch.contiguous_format)
-        # The row and column of each image of a query's own person. Those from its own camera go to the bin BINS.
+        bins = distances.mul(last / 2 - 1).add_(last / 2).to(torch.int64, memory_format=torch.contiguous_format)
+        # The row and column of each image of a query's own person. Those from its own camera are dropped.
         firsts, ends = (torch.searchsorted(sorted_ids, ids, right=right) for right in (False, True))
         rows = torch.repeat_interleave(ends - firsts)
         cols = by_person[firsts[rows] + _count_within(rows) - 1]
-        bins[rows, cols] = bins[rows, cols].masked_fill(cameras[rows] == gallery_cameras[cols], BINS)
-        rows, cols, ranks = _rank_near(distances, bins, rows, cols)
+        bins[rows, cols] = bins[rows, cols].masked_fill(cameras[rows] == gallery_cameras[cols], last)
+        rows, cols, ranks = _rank_near(distances, bins, last, rows, cols)
         is_match = ids[rows] == gallery_ids[cols]
         totals += _sums(rows[is_match], ranks[is_match])
 
@@ -90,11 +92,11 @@ def _products(queries: Tensor, gallery: Tensor) -> Tensor:
     return F.conv2d(pixels, queries[:, :, None, None])[0, :, :, 0]
 
 
-def _rank_near(distances: Tensor, bins: Tensor, rows: Tensor, cols: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _rank_near(distances: Tensor, bins: Tensor, last: int, rows: Tensor, cols: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Row, column and rank (from 1) of each image that shares a bin with one at `rows`, `cols`; by row, best first."""
-    is_near = torch.zeros(len(bins), BINS + 1, dtype=torch.bool, device=bins.device)
+    is_near = torch.zeros(len(bins), last + 1, dtype=torch.bool, device=bins.device)
     is_near[rows, bins[rows, cols]] = True
-    is_near[:, BINS] = False
+    is_near[:, last] = False
     one = torch.ones((), dtype=torch.int32, device=bins.device)
     counts = one.new_zeros(is_near.shape).scatter_add_(1, bins, one.expand_as(bins))
     others_ahead = counts.mul_(~is_near).cumsum(dim=1, dtype=torch.int32)

@@ -84,7 +84,7 @@ class ReidJob(Job):
     @property
     def mask_source(self) -> MaskSource:
         if self.data.name == "digits":
-            return MaskSource(root=demo.digit_people() / "masks")
+            return MaskSource(root=demo.digit_people() / demo.MASKS)
         return self.masks.for_folder(self.people.train.files.root)
 
     def describe(self) -> dict[str, Any]:

@@ -28,6 +28,7 @@ def main() -> int:
         "--tables", nargs="+", choices=SWEEPS, default=["1", "2", "3", "4"], help="duke: Table 4's other half"
     )
     parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--download-market", action="store_true", help="accept its research-only terms, and fetch it")
     parser.add_argument("--dry-run", action="store_true", help="list what is done and what is left")
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
@@ -41,6 +42,7 @@ def main() -> int:
     for table in options.tables:
         # Of two values for a key, the user's wins.
         entries = [*SWEEPS[table], f"seed={options.seeds}", *options.overrides]
+        entries += ["data.download=true"] if options.download_market and table == "4" else []
         overrides = list({key(entry): entry for entry in entries}.values())
         if options.dry_run:
             overrides = [entry for entry in overrides if "launcher" not in key(entry)] + ["dry_run=true"]

@@ -138,6 +138,7 @@ def test_the_paper_budget_is_the_default_and_a_cpu_is_pointed_to_the_other(train
         ("experiment=pacs_multi pairs=[P2S]", "P2ACS"),
         ("image.crop=500", "does not fit"),
         ("model.backbone=resnet19", "resnet19"),
+        ("model=resnet18 model.backbone=inception_v3 model.pretrained=false", "image.crop"),
         ("masks.weights=absent.pth", "absent.pth"),
         ("device=cuda:99", "cuda:99"),
         ("experiment=classify", "data.root"),

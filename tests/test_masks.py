@@ -66,7 +66,7 @@ def test_prediction_resumes_and_follows_changed_images():
     make_classes("d", "ab", 3, "truth")
 
     def predict(segmenter):
-        return predict_masks(find_images(Path("d")), Path("cache"), lambda: segmenter, (48, 48), CPU)
+        return predict_masks(find_images(Path("d")), Path("cache"), lambda: segmenter, (312, 312), CPU)
 
     with pytest.raises(KeyboardInterrupt):
         predict(Bright(limit=4))

@@ -119,6 +119,12 @@ def test_an_unreadable_record_is_named(text, cause, refused):
     assert cause in refused("report", ".")
 
 
+def test_a_file_of_the_users_is_not_overwritten(refused):
+    Path("tables.tex").write_text("mine")
+    assert "not an earlier report" in refused("report", ".")
+    assert Path("tables.tex").read_text() == "mine"
+
+
 def test_the_generated_results_are_fresh():
     def contents(folder):
         texts = {name: (folder / name).read_text() for name in ("measured.csv", "tables.md", "tables.tex")}

@@ -9,6 +9,7 @@ from PIL import Image, ImageFilter
 from fbaug.storage import cache_dir, make_folder_once
 
 VERSION = 1  # part of the folders' names; raise it when the pictures change
+MASKS = "exact_masks"
 SIDE = 32
 DOMAINS = {"T": "temple", "F": "flower"}
 CLASSES = tuple("0123456789")
@@ -40,7 +41,7 @@ class _Studio:
         """The object is the ink with a black outline, which sets it apart from its own shuffled pieces."""
         mask = np.asarray(Image.fromarray(cover >= 0.5).convert("L").filter(ImageFilter.MaxFilter(5))) > 0
         image = np.where(mask[..., None], cover[..., None] * colour, backdrop)
-        for kind, pixels in ("images", image.clip(0, 255).astype(np.uint8)), ("masks", mask):
+        for kind, pixels in ("images", image.clip(0, 255).astype(np.uint8)), (MASKS, mask):
             path = self.folder / kind / f"{name}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels).save(path, compress_level=1)
@@ -75,10 +76,10 @@ def _folder(name: str, paint: Callable[[_Studio], None]) -> Path:
 
 
 def digit_domains() -> Path:
-    """A folder with `images/<domain>/<class>/` and `masks/` to match."""
+    """A folder with `images/<domain>/<class>/` and `MASKS` to match."""
     return _folder("domains", _paint_domains)
 
 
 def digit_people() -> Path:
-    """A folder with `images/` in Market-1501's layout and `masks/` to match."""
+    """A folder with `images/` in Market-1501's layout and `MASKS` to match."""
     return _folder("people", _paint_people)

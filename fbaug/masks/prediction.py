@@ -17,7 +17,8 @@ from fbaug.pictures import Size, image_tensor
 from fbaug.progress import progress
 from fbaug.storage import atomic, locked
 
-BATCH_SIZE = {"cpu": 2, "cuda": 32}  # on the CPU, larger batches fall out of the cache and run slower
+# Of a batch. On the CPU, larger ones fall out of the cache and run slower.
+BATCH_PIXELS = {"cpu": 2 * 320 * 320, "cuda": 32 * 320 * 320}
 
 
 def predict_masks(images: Files, folder: Path, build: Callable[[], nn.Module], size: Size, hardware: Hardware) -> Files:
@@ -37,7 +38,8 @@ def predict_masks(images: Files, folder: Path, build: Callable[[], nn.Module], s
         if missing:
             segmenter = build().eval().to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             inputs = iter(progress(read_all(read, missing), "Predicting masks", len(missing)))
-            while batch := list(islice(inputs, BATCH_SIZE[hardware.device.type])):
+            batch_size = max(1, BATCH_PIXELS[hardware.device.type] // (size[0] * size[1]))
+            while batch := list(islice(inputs, batch_size)):
                 rows, sizes, pixels = zip(*batch, strict=True)
                 with torch.inference_mode():
                     scores = segmenter(torch.stack(pixels).to(hardware.device)).cpu().numpy()

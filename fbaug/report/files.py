@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fbaug.errors import UserError
 from fbaug.records import FILE_NAME, Record, run_folder
 from fbaug.report.arms import Arm
 from fbaug.report.paper import AVERAGE
 from fbaug.report.plots import draw, plot_data
-from fbaug.report.render import as_latex, as_markdown
+from fbaug.report.render import GENERATED, as_latex, as_markdown
 from fbaug.report.tables import Table
 from fbaug.spreadsheets import write_csv
 from fbaug.storage import write_text
@@ -16,9 +17,13 @@ MEASURED_COLUMNS = ("experiment", "budget", "method", "backbone", "setting", "se
 
 
 def write_report(folder: Path, arms: Sequence[Arm], tables: Sequence[Table]) -> None:
+    texts = {"tables.md": as_markdown(tables), "tables.tex": as_latex(tables)}
+    for name, mark in {"measured.csv": ",".join(MEASURED_COLUMNS), **dict.fromkeys(texts, GENERATED)}.items():
+        if (folder / name).exists() and mark.encode() not in (folder / name).read_bytes():
+            raise UserError(f"{folder / name} exists and is not an earlier report; name another folder with -o")
     write_csv(folder / "measured.csv", MEASURED_COLUMNS, _measured(arms))
-    write_text(folder / "tables.md", as_markdown(tables))
-    write_text(folder / "tables.tex", as_latex(tables))
+    for name, text in texts.items():
+        write_text(folder / name, text)
     for name, title, panels in plot_data(arms):
         if panels:
             draw(folder / "plots" / name, title, panels)

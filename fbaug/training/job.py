@@ -99,7 +99,11 @@ def run_job(job: Job, cells: list[Cell], workspace: Workspace) -> list[Record]:
         job.prepare(left, workspace)
     records = []
     for cell in cells:
+        if len(left) > 1 and cell in left:
+            log.info("Cell %d of %d: %s", left.index(cell) + 1, len(left), cell.setting)
         records.append(job.complete(cell, workspace))
+        for row in [] if cell in left else records[-1].history:
+            workspace.tracker.log(cell.setting, row)
         workspace.tracker.conclude(records[-1].scores)
         for picture in sorted(cell.folder(job.output_dir).glob("[!.]*.png")):
             workspace.tracker.picture(cell.setting, picture)

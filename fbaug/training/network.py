@@ -87,10 +87,8 @@ class Network(nn.Module):
         super().__init__()
         self.spec = spec
         self.hardware = Hardware(torch.device("cpu"))
-        self.backbone = _create_backbone(spec, start)
+        self.backbone, width = _create_backbone(spec, start)
         self.normalize = Normalize(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
-        with torch.no_grad():
-            width = self.backbone.eval()(torch.zeros(1, 3, *spec.image.crop)).shape[1]
         self.bottleneck = nn.Linear(width, spec.feature_size)
         self.norm = nn.BatchNorm1d(spec.feature_size)
         self.dropout = nn.Dropout(spec.dropout)
@@ -149,7 +147,8 @@ def model_file(path: Path) -> Path:
     return file
 
 
-def _create_backbone(spec: Spec, start: Backbone | None) -> Any:
+def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
+    """The timm model without its classifier, and the width of what it gives."""
     options = dict(spec.options)
     config = timm.get_pretrained_cfg(spec.backbone)
     if config and config.fixed_input_size:
@@ -158,8 +157,15 @@ def _create_backbone(spec: Spec, start: Backbone | None) -> Any:
         options["pretrained_cfg_overlay"] = {"file": str(start.weights)}
     pretrained = bool(start and (start.pretrained or start.weights))
     try:
-        return timm.create_model(spec.backbone, pretrained=pretrained, num_classes=0, **options)
+        backbone = timm.create_model(spec.backbone, pretrained=pretrained, num_classes=0, **options)
     except Exception as error:  # timm passes on whatever the Hub client, a file or an option raises
         advice = f"\nWithout the Hugging Face Hub, pass model.weights=FILE. {DEMO_HINT}" if pretrained else ""
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
         raise UserError(f"Could not build {spec.backbone} ({cause}){advice}") from None
+    try:
+        with torch.no_grad():
+            return backbone, backbone.eval()(torch.zeros(1, 3, *spec.image.crop)).shape[1]
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(
+            f"{spec.backbone} cannot take images of {spec.image.crop}; change image.crop ({error})"
+        ) from None

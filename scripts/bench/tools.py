@@ -39,27 +39,26 @@ def figure(value: float) -> str:
 def _photographs() -> list[Image.Image]:
     from sklearn.datasets import load_sample_images
 
-    return [Image.fromarray(pixels) for pixels in load_sample_images().images]
+    return [Image.fromarray(pixels).reduce(2) for pixels in load_sample_images().images]
 
 
 def picture(rng: np.random.Generator, size: tuple[int, int]) -> tuple[Image.Image, Image.Image]:
     """A cut of a photograph, and an ellipse over about a third of it as its mask."""
-    left, top = rng.uniform(0, 200), rng.uniform(0, 100)
+    left, top = rng.uniform(0, 100), rng.uniform(0, 50)
     image = _photographs()[rng.integers(2)].resize(
-        size[::-1], Image.Resampling.BILINEAR, (left, top, left + 400, top + 300)
+        size[::-1], Image.Resampling.BILINEAR, (left, top, left + 200, top + 150)
     )
     y, x = np.ogrid[: size[0], : size[1]]
     centre = rng.uniform(0.4, 0.6, 2)
     return image, Image.fromarray(((y / size[0] - centre[0]) / 0.38) ** 2 + ((x / size[1] - centre[1]) / 0.28) ** 2 < 1)
 
 
-def write_folder(root: Path, count: int, size: tuple[int, int]) -> Path:
+def write_folder(root: Path, count: int, size: tuple[int, int], with_masks: bool = True) -> Path:
     """JPEG files in four class folders, with their masks beside them."""
     rng = np.random.default_rng(count)
     for number in range(count):
-        for folder, suffix, content in zip(
-            (str(root), f"{root}_masks"), ("jpg", "png"), picture(rng, size), strict=True
-        ):
+        image, mask = picture(rng, size)
+        for folder, suffix, content in [(root, "jpg", image), (f"{root}_masks", "png", mask)][: 1 + with_masks]:
             path = Path(folder, f"class{number % 4}", f"{number}.{suffix}")
             path.parent.mkdir(parents=True, exist_ok=True)
             content.save(path)
