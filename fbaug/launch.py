@@ -59,6 +59,7 @@ def _launch(config: DictConfig) -> None:
             resolved = OmegaConf.to_yaml(values)
             records = run_job(job, cells, Workspace(job.output_dir, hardware, tracker, resolved, defaults))
     print_job(records, [cell.folder(job.output_dir) for cell in cells])
+    log.info("`fbaug report` on %s sets all its runs side by side", job.output_dir)
 
 
 def _resolve(config: DictConfig) -> dict[str, Any]:

@@ -42,10 +42,12 @@ def test_linked_folders_are_followed_and_a_loop_is_not():
     assert find_images(Path("d")).names == ["a/y.jpg", "b/x.jpg", "c/x.jpg"]
 
 
-def test_an_image_outside_the_class_folders_is_named():
-    touch("d/a/x.jpg", "d/cover.jpg")
-    with pytest.raises(UserError, match=r"cover\.jpg"):
-        read_class_folders(Path("d"))
+def test_an_image_outside_the_class_folders_is_left_out_and_named(caplog):
+    touch("d/a/x.jpg", "d/cover.jpg", "d_masks/a/x.png")
+    assert read_class_folders(Path("d")).files.names == MaskedImageFolder("d").images.names == ["a/x.jpg"]
+    assert "cover.jpg" in caplog.text
+    with pytest.raises(UserError, match="no class folders"):
+        read_class_folders(Path("d/a"))
 
 
 @pytest.mark.parametrize("layout", ["PACS", "kfold", "pacs/images", "datasets/PACS/kfold", "."])

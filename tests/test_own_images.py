@@ -77,8 +77,8 @@ def test_masks_then_preview_then_classify(photos, u2net_file, train, capsys):
 
 
 def test_preview_of_one_image_predicts_its_mask(photos, u2net_file):
-    fbaug("preview", photos / "plain/été.png", "--weights", u2net_file, "--size", 32, 32, "-o", "sheet.png")
-    assert Image.open("sheet.png").width > 5 * 224
+    fbaug("preview", photos / "plain/été.png", "--weights", u2net_file, "--size", 32, 32)
+    assert Image.open("été_preview.png").width > 5 * 224
 
 
 def test_augment_writes_seeded_copies():

@@ -30,15 +30,15 @@ class MaskedImageFolder(Dataset[Any]):
         transform: Callable[..., Any] | None = None,
     ) -> None:
         self.images = find_images(Path(root))
-        self.masks = pair_masks(
-            self.images, Path(mask_root or masks_beside(self.images.root) or beside(Path(root), "masks"))
-        )
         self.transform = transform
         self.classes: list[str] = []
         self.labels = [-1] * len(self.images)
         if any(map(class_of, self.images.names)):
             labelled = label_by_folder(self.images)
-            self.classes, self.labels = list(labelled.classes), labelled.labels.tolist()
+            self.images, self.classes, self.labels = labelled.files, list(labelled.classes), labelled.labels.tolist()
+        self.masks = pair_masks(
+            self.images, Path(mask_root or masks_beside(self.images.root) or beside(Path(root), "masks"))
+        )
 
     def __len__(self) -> int:
         return len(self.images)

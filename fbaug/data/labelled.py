@@ -1,5 +1,6 @@
 """Images with class labels, from class folders or from a list file."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ import numpy as np
 from fbaug.data.files import Files, find_images
 from fbaug.errors import UserError, refuse_all
 from fbaug.storage import digest
+
+log = logging.getLogger(__name__)
 
 MAX_CLASSES = 1_000_000
 
@@ -34,9 +37,13 @@ def class_of(name: str) -> str:
 
 def label_by_folder(files: Files, classes: Sequence[str] | None = None) -> Labelled:
     """Label images by their first folder. With `classes`, labels follow that list whichever folders exist."""
+    loose = [name for name in files.names if not class_of(name)]
+    if len(loose) == len(files):
+        raise UserError(f"{files.root} has no class folders; expected {files.root}/<class>/<images>")
+    if loose:
+        log.warning("%s: left out %d images that are in no class folder, such as %s", files.root, len(loose), loose[0])
+        files = Files(files.root, [name for name in files.names if class_of(name)])
     folders = [class_of(name) for name in files.names]
-    loose = [name for name, folder in zip(files.names, folders, strict=True) if not folder]
-    refuse_all(f"Expected {files.root}/<class>/<images>; move these images into a class folder or away", loose, 5)
     classes = classes or sorted(set(folders))
     positions = {name: position for position, name in enumerate(classes)}
     unknown = [str(files.root / folder) for folder in sorted(set(folders) - set(classes))]

@@ -10,9 +10,12 @@ from fbaug.errors import UserError, refuse_all
 
 
 def beside(path: Path, ending: str) -> Path:
-    """Where a command's output goes by default: `DIR_masks` next to `DIR`, never among the images of a folder."""
+    """Where a command's output goes by default: `DIR_masks` next to `DIR`.
+
+    For one image it is the current folder, since next to the image it would be taken for more data.
+    """
     path = Path(os.path.abspath(path))
-    return path.with_name(f"{path.stem if path.is_file() else path.name}_{ending}")
+    return Path(f"{path.stem}_{ending}") if path.is_file() else path.with_name(f"{path.name}_{ending}")
 
 
 def masks_beside(folder: Path) -> Path | None:

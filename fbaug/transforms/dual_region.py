@@ -69,32 +69,34 @@ class DualRegionAugment(v2.Transform):
         rng = host_rng()
         images = images.detach().contiguous()
         result = torch.empty_like(images)
-        parts = chunks(images)
-        for part in parts:
-            batch, foreground, out = (
-                (images, masks, result) if len(parts) == 1 else (images[part], masks[part], result[part])
-            )
-            # Each image picks a grid for each half, numbered from 1; 0 leaves it as it is.
-            draws = rng.random((5, batch.shape[0]))
-            gates = (draws[0] < self.p) & (draws[1:3] < [[self.shuffle_p], [self.noise_p]])
-            shuffles, noises = (1 + draws[3:] * [[len(self.grids)], [len(self.noise_grids)]]).astype(int) * gates
-            self._shuffle(rng, shuffles, batch, foreground, out)
-            for pick in sorted(set(noises.tolist()) - {0}):
-                cells = draw_cells(rng, len(noises), _fit(self.noise_grids[pick - 1], batch), self.noise_area)
-                add_cell_noise_(out, foreground, cells & (noises == pick)[:, None, None], self.noise_std)
+        for part in chunks(images):
+            self._augment(rng, images[part], masks[part], result[part])
         return result
 
+    def _augment(self, rng: np.random.Generator, images: Tensor, masks: Tensor, out: Tensor) -> None:
+        # Each image picks a grid for each half, numbered from 1; 0 leaves it as it is.
+        draws = rng.random((5, images.shape[0]))
+        gates = (draws[0] < self.p) & (draws[1:3] < [[self.shuffle_p], [self.noise_p]])
+        shuffles, noises = (1 + draws[3:] * [[len(self.grids)], [len(self.noise_grids)]]).astype(int) * gates
+        self._shuffle(rng, shuffles, images, masks, out)
+        for pick in sorted(set(noises.tolist()) - {0}):
+            cells = draw_cells(rng, len(noises), _fit(self.noise_grids[pick - 1], images), self.noise_area)
+            add_cell_noise_(out, masks, cells & (noises == pick)[:, None, None], self.noise_std)
+
     def _shuffle(self, rng: np.random.Generator, picks: np.ndarray, images: Tensor, masks: Tensor, out: Tensor) -> None:
+        """Fill `out` with `where(mask, image, shuffled)`. The images of each grid are shuffled together."""
         distinct = sorted(set(picks.tolist()))
         if distinct == [0]:
             out.copy_(images)
             return
-        by_grid, start = out if len(distinct) == 1 else torch.empty_like(out), 0
+        by_grid = out if len(distinct) == 1 else torch.empty_like(out)
+        start = 0
         for pick in distinct:
             (which,) = (picks == pick).nonzero()
             grid = _fit(self.grids[pick - 1], images) if pick else (1, 1)
             sources = draw_sources(rng, len(which), grid, self.shuffle_share)
-            shuffle_patches(images, which, sources, by_grid[start : (start := start + len(which))])
+            shuffle_patches(images, which, sources, by_grid[start : start + len(which)])
+            start += len(which)
         if by_grid is not out:
             torch.index_select(by_grid, 0, send(picks.argsort(kind="stable").argsort(), out.device), out=out)
         restore_(out, images, masks.unsqueeze(1))
