@@ -90,6 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     show_messages()
     try:
         import_module(f"fbaug.commands.{options.pop('command')}").run(**options)
+    except BrokenPipeError:  # as in `fbaug report | head`
+        sys.exit(141)
     except (UserError, OSError) as error:
         sys.exit(explain(error))
     except KeyboardInterrupt:

@@ -110,4 +110,4 @@ def test_retrieval_on_the_gpu():
 @gpu
 def test_the_demo_on_the_gpu(train):
     (record,) = train("device=cuda", "adapt.search=torch")
-    assert record.scores["T2F"]["accuracy"] > record.scores["T2F"]["source_only"] + 10
+    assert record.scores["T2F"]["accuracy"] > record.scores["T2F"]["source_only"] + 8

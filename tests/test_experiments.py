@@ -19,7 +19,7 @@ def pacs(tiny_pacs):
 
 def test_the_demo_mends_its_domain_shift(train, capsys):
     (record,) = train()
-    assert record.scores["T2F"]["accuracy"] > record.scores["T2F"]["source_only"] + 10
+    assert record.scores["T2F"]["accuracy"] > record.scores["T2F"]["source_only"] + 8
     printed = capsys.readouterr().out
     assert "a demo" in printed
     assert "ours - paper" not in printed

@@ -91,7 +91,7 @@ def test_reid_rows_meet_the_published_ours_and_their_baselines():
 
 
 def test_a_demo_is_never_set_beside_the_paper():
-    (table,) = cells([record(experiment="demo")], "demo")
+    (table,) = cells([record(experiment="demo")], "")
     assert {figure for _, figure, _ in table} == {"ours", "source only", "oracle"}
 
 

@@ -24,8 +24,8 @@ def run(folders: list[Path], output: Path | None, collect: bool) -> None:
         log.warning("There are no finished runs under %s", ", ".join(map(str, folders)))
     arms = sort_into_arms([record for record in records if record.scores])
     tables = all_tables(arms)
-    print(as_text(tables))
     if collect:
         files.collect(output, records)
     files.write_report(output, arms, tables)
+    print(as_text(tables))
     log.info("Wrote measured.csv, tables.md, tables.tex and plots to %s", output)

@@ -25,11 +25,13 @@ class Table:
 def all_tables(arms: Sequence[Arm]) -> list[Table]:
     """Each of the paper's tables for every budget that it was run at; then the experiments that it lacks."""
     tables = []
-    for paper in TABLES:
+    others = {arm.experiment for arm in arms} - {paper.experiment for paper in TABLES}
+    is_about_paper = not arms or any(arm.experiment not in others for arm in arms)
+    for paper in TABLES if is_about_paper else ():
         own = [arm for arm in arms if arm.experiment == paper.experiment]
         for budget in sorted({arm.budget for arm in own}) or ["paper"]:
             tables.append(beside_paper(paper, budget, [arm for arm in own if arm.budget == budget]))
-    for experiment in sorted({arm.experiment for arm in arms} - {paper.experiment for paper in TABLES}):
+    for experiment in sorted(others):
         tables.append(on_its_own([arm for arm in arms if arm.experiment == experiment]))
     return tables
 
