@@ -58,7 +58,7 @@ def write_folder(root: Path, count: int, size: tuple[int, int], with_masks: bool
     rng = np.random.default_rng(count)
     for number in range(count):
         image, mask = picture(rng, size)
-        for folder, suffix, content in [(root, "jpg", image), (f"{root}_masks", "png", mask)][: 1 + with_masks]:
+        for folder, suffix, content in [(f"{root}", "jpg", image), (f"{root}_masks", "png", mask)][: 1 + with_masks]:
             path = Path(folder, f"class{number % 4}", f"{number}.{suffix}")
             path.parent.mkdir(parents=True, exist_ok=True)
             content.save(path)
