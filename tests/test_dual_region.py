@@ -39,13 +39,24 @@ def test_shuffle_on_a_worked_case():
     assert result[0, 0].tolist() == [[7, 8, 0, 1, 4], [2, 3, 5, 6, 9], [10, 11, 12, 13, 14]]
 
 
-def test_noise_lands_in_the_marked_cells_only():
+class Elsewhere(torch.Tensor):
+    """Takes the branches that a GPU takes."""
+
+    is_cpu = False
+
+
+@pytest.mark.parametrize("kind", [torch.Tensor, Elsewhere])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
+def test_noise_lands_on_the_foreground_of_the_marked_cells_only(kind, dtype):
     cells = np.array([[[True, False], [False, False]], [[False, False], [False, True]]])
-    images, masks = grey(2, (5, 7))
-    add_cell_noise_(images, masks, cells, 0.1)
-    changed = images != 0.5
+    masks = (torch.arange(7) > 0).expand(2, 1, 5, 7).byte()
+    clean = torch.full((2, 3, 5, 7), 128 if dtype == torch.uint8 else 0.5, dtype=dtype)
+    changed = torch.zeros_like(clean, dtype=torch.bool)
+    for _ in range(4):  # a draw can round to nothing
+        add_cell_noise_((images := clean.clone()).as_subclass(kind), masks, cells, 0.1)
+        changed |= images != clean
     expected = torch.zeros_like(changed)
-    expected[0, :, :3, :4] = expected[1, :, 3:, 4:] = True
+    expected[0, :, :3, 1:4] = expected[1, :, 3:, 4:] = True
     assert torch.equal(changed, expected)
 
 
@@ -85,6 +96,16 @@ def test_the_background_is_a_permutation_of_the_clean_image(size):
     result, _ = DualRegionAugment(1)(images, masks)
     assert torch.equal(result.flatten(1).sort().values, images.flatten(1))
     assert (result != images).flatten(1).any(1).float().mean() > 0.9
+
+
+def test_a_batch_in_several_chunks_keeps_each_image_with_its_mask(monkeypatch):
+    images, masks = sample(7, size=(9, 11))
+    monkeypatch.setattr("fbaug.transforms.batch.CPU_CHUNK_BYTES", 2 * images[0].nbytes)
+    torch.manual_seed(0)
+    in_chunks = BackgroundPatchShuffle(0.7)(images, masks)[0]
+    monkeypatch.undo()
+    torch.manual_seed(0)
+    assert torch.equal(in_chunks, BackgroundPatchShuffle(0.7)(images, masks)[0])
 
 
 def test_patches_with_foreground_move_too():

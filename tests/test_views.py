@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as reference
 
 from fbaug.transforms import MocoView, RandomErasing, RandomGrayscale, center_view, weak_view
-from fbaug.transforms.color import color_jitter, luma
+from fbaug.transforms.color import color_jitter_, hue_turns, luma
 from fbaug.transforms.geometry import gaussian_blur, resized_crop
 from fbaug.transforms.views import draw_boxes
 
@@ -39,9 +39,10 @@ def test_the_weak_view_draws_every_crop_and_flip_alike():
 @pytest.mark.parametrize("size", [(40, 40), (12, 17), (64, 30)])
 def test_resized_crop(size):
     images, boxes, flips = torch.rand(12, 3, 37, 45), draw_boxes(RNG, 12, (37, 45), 0.2), np.arange(12) % 2 == 0
-    crops = [reference.resized_crop(image, *box.tolist(), size) for image, box in zip(images, boxes, strict=True)]
+    which = RNG.permutation(12)
+    crops = [reference.resized_crop(images[row], *box.tolist(), size) for row, box in zip(which, boxes, strict=True)]
     flipped = [reference.horizontal_flip(crop) if flip else crop for crop, flip in zip(crops, flips, strict=True)]
-    assert_close(resized_crop(images, boxes, size, flips), flipped)
+    assert_close(resized_crop(images, which, boxes, size, flips).mT, flipped)
 
 
 def test_boxes_are_distributed_as_torchvisions():
@@ -53,6 +54,7 @@ def test_boxes_are_distributed_as_torchvisions():
 
 def test_colour_jitter_in_every_order():
     orders = np.array(list(itertools.permutations(range(4))))
+    orders = orders[hue_turns(orders).argsort()]
     factors = RNG.uniform([0.6, 0.6, 0.6, -0.1], [1.4, 1.4, 1.4, 0.1], (24, 4))
     images = torch.rand(24, 3, 9, 11)
     images[:, :, :3] = (images[:, :, :3] * 2).round() / 2  # black, white, greys and ties between channels
@@ -62,10 +64,8 @@ def test_colour_jitter_in_every_order():
         for step in order:
             image = steps[step](image, float(factor[step]))
         expected.append(image)
-    assert_close(color_jitter(images, factors, orders, np.full(24, True)), expected)
-    some = color_jitter(images, factors, orders, np.arange(24) % 2 == 0)
-    assert_close(some[::2], expected[::2])
-    assert torch.equal(some[1::2], images[1::2])
+    color_jitter_(images, factors, orders)
+    assert_close(images, expected)
 
 
 def test_grey():
@@ -75,8 +75,20 @@ def test_grey():
 
 def test_blur():
     images, sigmas = torch.rand(4, 3, 20, 15), np.array([0.1, 0.7, 1.3, 2.0])
-    expected = [reference.gaussian_blur(image, 13, float(sigma)) for image, sigma in zip(images, sigmas, strict=True)]
-    assert_close(gaussian_blur(images, sigmas, 6), expected)
+    cases = zip(images.flip(0), [3, 7, 9, 13], sigmas.tolist(), strict=True)
+    assert_close(
+        gaussian_blur(images, np.arange(4)[::-1], sigmas).mT, [reference.gaussian_blur(*case) for case in cases]
+    )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 5), (24, 17)])
+def test_each_strong_view_is_made_from_its_own_image(size, monkeypatch):
+    monkeypatch.setattr("fbaug.transforms.batch.CPU_CHUNK_BYTES", 50 * 12 * size[0] * size[1])
+    is_white = torch.rand(200) < 0.5
+    views = MocoView(size)((is_white.byte() * 255).view(-1, 1, 1, 1).expand(-1, 3, 30, 20))
+    assert views.shape == (200, 3, *size)
+    assert views[is_white].min() > 0.59
+    assert views[~is_white].max() < 1e-6
 
 
 def test_the_strong_view_has_the_statistics_of_torchvisions():

@@ -4,7 +4,8 @@ Parameters are drawn on the host, as small NumPy arrays, and pixels are touched 
 Every shape is then known to the host, so no transform ever waits for a GPU.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -21,38 +22,33 @@ def host_rng() -> np.random.Generator:
 def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """Copy host values to a device without waiting for the work queued there."""
     tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
-    if device.type == "cuda" and tensor.is_cpu:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+    if tensor.device == device:
+        return tensor
+    return (tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor).to(device, non_blocking=True)
 
 
-def chunks(batch: Tensor) -> list[slice]:
-    """Cache-sized parts of a batch on the CPU, and the whole of it elsewhere."""
-    count = batch.shape[0]
-    step = max(1, CPU_CHUNK_BYTES * count // max(1, batch.nbytes) if batch.is_cpu else count)
-    return [slice(start, start + step) for start in range(0, count, step)]
+def chunks(*batches: Tensor) -> Iterable[tuple[Tensor, ...]]:
+    """Matching parts of some batches: of cache size on the CPU, going by the first, and whole elsewhere."""
+    first, count = batches[0], batches[0].shape[0]
+    if not first.is_cpu or first.nbytes <= CPU_CHUNK_BYTES:
+        return [batches] if count else []
+    step = max(1, CPU_CHUNK_BYTES * count // first.nbytes)
+    return zip(*(batch.split(step) for batch in batches), strict=True)
 
 
-def per_choice(choices: np.ndarray, images: Tensor, function: Callable[[Tensor, int], Tensor]) -> Tensor:
-    """Call `function(group, choice)` once for the images of each choice; those of choice 0 stay as they are.
-
-    Returns `images` itself when every choice is 0.
-    """
-    counts = np.bincount(choices, minlength=1).tolist()
-    if max(counts) == len(images):
-        choice = len(counts) - 1
-        return function(images, choice) if choice else images
-    order = np.argsort(choices, kind="stable")
-    groups = images.index_select(0, send(order, images.device)).split(counts)
-    results = [function(group, choice) if choice else group for choice, group in enumerate(groups) if len(group)]
-    return torch.cat(results).index_select(0, send(np.argsort(order), images.device))
+def put_images_(batch: Tensor, which: np.ndarray, images: Tensor) -> None:
+    """`batch[which] = images`, for contiguous tensors. `index_copy_` pays by the element, so it gets wide ones."""
+    size = batch[0].nbytes
+    word = next(word for word in (torch.complex128, torch.int64, torch.int32, torch.uint8) if size % word.itemsize == 0)
+    target, source = (part.view(-1).view(word).view(-1, size // word.itemsize) for part in (batch, images))
+    target.index_copy_(0, send(which, batch.device), source)
 
 
 def restore_(changed: Tensor, original: Tensor, mask: Tensor) -> Tensor:
-    """Put `original` back into `changed` where `mask` is set: `torch.where`, in arithmetic that the CPU vectorises."""
+    """Put `original` back into `changed` where the uint8 `mask` is 1: `torch.where`, in arithmetic that vectorises."""
     if changed.is_floating_point():
-        return changed.lerp_(original, mask.view(torch.uint8).to(changed.dtype))
-    return changed.sub_(original).mul_(1 - mask.view(torch.uint8)).add_(original)  # wraps around and back
+        return changed.lerp_(original, mask.to(changed.dtype))
+    return changed.addcmul_(original - changed, mask)  # wraps around and back
 
 
 def gather_windows(images: Tensor, which: np.ndarray, corners: np.ndarray, out: Tensor) -> None:
@@ -60,11 +56,17 @@ def gather_windows(images: Tensor, which: np.ndarray, corners: np.ndarray, out: 
 
     `corners` (n, rows, cols) holds `top * W + left` of each window.
     """
-    _, channels, full_height, full_width = images.shape
+    _, channels, height, width = images.shape
     _, rows, cols = corners.shape
-    height, width, plane = out.shape[2] // rows, out.shape[3] // cols, full_height * full_width
-    windows = (corners + which[:, None, None] * (channels * plane))[:, None, :, None, :]
-    lines = np.arange(0, channels * plane, plane)[:, None] + np.arange(0, height * full_width, full_width)
-    starts = send(windows, images.device) + send(lines[:, None, :, None], images.device)  # (n, C, rows, height, cols)
-    runs = images.reshape(-1).unfold(0, width, 1)  # runs[i] is the `width` values from position i on
-    torch.index_select(runs, 0, starts.view(-1), out=out.view(-1, width))
+    window_height, window_width = out.shape[2] // rows, out.shape[3] // cols
+    windows = (corners + (which * (channels * height * width))[:, None, None])[:, None, :, None, :]
+    lines = _line_starts(channels, height, width, window_height, images.device)
+    starts = send(windows, images.device) + lines  # (n, C, rows, window_height, cols)
+    runs = images.reshape(-1).unfold(0, window_width, 1)  # runs[i] is the values from position i on
+    torch.index_select(runs, 0, starts.view(-1), out=out.view(-1, window_width))
+
+
+@lru_cache(maxsize=64)
+def _line_starts(channels: int, height: int, width: int, lines: int, device: torch.device) -> Tensor:
+    """Where the first `lines` pixel rows of each channel begin, (C, 1, lines, 1)."""
+    return send((np.arange(channels)[:, None, None, None] * height + np.arange(lines)[:, None]) * width, device)

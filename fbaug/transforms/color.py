@@ -15,47 +15,43 @@ def luma(images: Tensor) -> Tensor:
     return red.mul(0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
 
-def color_jitter(images: Tensor, factors: np.ndarray, order: np.ndarray, chosen: np.ndarray) -> Tensor:
-    """torchvision's `ColorJitter` on the `chosen` images. `factors` (N, 4) are brightness, contrast, saturation
-    and hue; `order` (N, 4) lists each image's operations from first to last.
+def hue_turns(order: np.ndarray) -> np.ndarray:
+    """When each image's hue changes, from 0 to 3."""
+    return (order == HUE).argmax(axis=1)
 
-    The first three are all a blend with something grey, so one pass does any of them for every image. Sorted by
-    the turn at which their hue changes, the images that are due form a slice between two such passes.
+
+def color_jitter_(images: Tensor, factors: np.ndarray, order: np.ndarray) -> None:
+    """torchvision's `ColorJitter`, in place. `factors` (N, 4) are brightness, contrast, saturation and hue; `order`
+    (N, 4) lists each image's operations from first to last. The images are sorted by their `hue_turns`.
+
+    The first three are all a blend with something grey, so one pass does any of them for every image. The images
+    whose hue is due form a slice between two such passes.
     """
-    hue_turns = np.where(chosen, (order == HUE).argmax(axis=1), 4)
-    by_turn = np.argsort(hue_turns, kind="stable")
-    bounds = np.searchsorted(hue_turns[by_turn], np.arange(5))
-    if not (count := bounds[4]):
-        return images
-    factors, order = factors[by_turn[:count]].astype(np.float32), order[by_turn[:count]]
+    bounds = np.searchsorted(hue_turns(order), np.arange(5)).tolist()
     blends = order[order != HUE].reshape(-1, 3)
     settings = np.stack([1 - np.take_along_axis(factors, blends, 1), blends == SATURATION, blends == CONTRAST])
-    amounts, to_grey, to_mean = send(settings, images.device)[..., None, None, None]
-    shifts = send(factors, images.device)[:, HUE, None, None, None]
-
-    result = images.index_select(0, send(by_turn, images.device))
-    changing = result[:count]
+    amounts, to_grey, to_mean = send(settings.astype(np.float32).mT[..., None, None, None], images.device)
+    shifts = send(factors[:, HUE, None, None, None].astype(np.float32), images.device)
     for turn in range(4):
         due = slice(bounds[turn], bounds[turn + 1])
         if due.start < due.stop:
-            _shift_hue_(changing[due], shifts[due])
+            _shift_hue_(images[due], shifts[due])
         if turn < 3:
-            grey = luma(changing)
-            mean = grey.mean(dim=(2, 3), keepdim=True)
-            changing.lerp_(grey.mul_(to_grey[:, turn]).add_(mean * to_mean[:, turn]), amounts[:, turn]).clamp_(0, 1)
-    return result.index_select(0, send(np.argsort(by_turn), images.device))
+            grey = luma(images)
+            mean = grey.mean(dim=(2, 3), keepdim=True).mul_(to_mean[turn])
+            images.lerp_(grey.mul_(to_grey[turn]).add_(mean), amounts[turn]).clamp_(0, 1)
 
 
 def _shift_hue_(images: Tensor, shifts: Tensor) -> None:
     """Turn the hue in place, without the branches of a trip through HSV."""
     red, green, blue = images.split(1, dim=1)
-    low = torch.minimum(torch.minimum(red, green), blue)
-    chroma = torch.maximum(torch.maximum(red, green), blue).sub_(low)
+    low, high = torch.minimum(red, green), torch.maximum(red, green)
+    chroma = high.clamp_(min=blue).sub_(low.clamp_(max=blue))
     # The way from red along the colour hexagon, whose sides have the length `chroma`, signed by its direction.
-    way = (green + blue).sub_(red).sub_(low).add_(chroma).copysign_(green - blue)
-    six_sides = chroma.mul_(6).clamp_(min=1e-12)
-    # A channel is highest within a sixth of a turn of its own hue, and lowest beyond a third.
-    own_hues = torch.arange(3, device=images.device).view(3, 1, 1) / 3
-    torch.add(way.div_(six_sides), shifts + 2 - own_hues, out=images)
-    images.frac_().sub_(0.5).abs_().clamp_(1 / 6, 1 / 3)
-    torch.addcmul(low.sub_(six_sides, alpha=1 / 6), images, six_sides, out=images)
+    way = (green + blue).sub_(red).sub_(low).add_(chroma).copysign_(green.sub_(blue))
+    hue = torch.addcdiv(shifts + 1, way, chroma.clamp_(min=1e-12), value=1 / 6, out=way).frac_()
+    # Each channel is flat within a sixth of a turn of some hue and beyond a third: red lowest, the others highest.
+    centres = send(np.array([1 / 2, 1 / 3, 2 / 3], np.float32)[:, None, None], images.device)
+    torch.sub(hue, centres, out=images).abs_().clamp_(1 / 6, 1 / 3)
+    torch.addcmul(low.sub_(chroma), red, chroma, value=6, out=red)
+    torch.addcmul(low.add_(chroma, alpha=3), images[:, 1:], chroma, value=-6, out=images[:, 1:])

@@ -11,11 +11,12 @@ from torchvision.transforms import v2
 
 from fbaug.errors import UserError
 from fbaug.transforms.arguments import Grid, grid_list, share, share_range
-from fbaug.transforms.batch import chunks, host_rng, restore_, send
+from fbaug.transforms.batch import chunks, restore_, send
 from fbaug.transforms.patches import add_cell_noise_, shuffle_patches
 from fbaug.transforms.samples import transform_sample
 
 Grids = Sequence[int | Sequence[int]]
+SKIP = -1  # in place of a grid's number: this half leaves the image as it is
 
 
 class DualRegionAugment(v2.Transform):
@@ -66,40 +67,44 @@ class DualRegionAugment(v2.Transform):
 
     def augment_batch(self, images: Tensor, masks: Tensor) -> Tensor:
         """Augment images (N, C, H, W) with bool masks (N, H, W). Nothing is checked, so a GPU is never waited for."""
-        rng = host_rng()
-        images = images.detach().contiguous()
+        images = (images.detach() if images.requires_grad else images).contiguous()
+        foreground = masks.view(torch.uint8).clamp(max=1).unsqueeze(1)  # a bool made from Pillow's bytes may hold 255
         result = torch.empty_like(images)
-        for part in chunks(images):
-            self._augment(rng, images[part], masks[part], result[part])
+        for part in chunks(images, foreground, result):
+            self._augment(*part)
         return result
 
-    def _augment(self, rng: np.random.Generator, images: Tensor, masks: Tensor, out: Tensor) -> None:
-        # Each image picks a grid for each half, numbered from 1; 0 leaves it as it is.
-        draws = rng.random((5, images.shape[0]))
-        gates = (draws[0] < self.p) & (draws[1:3] < [[self.shuffle_p], [self.noise_p]])
-        shuffles, noises = (1 + draws[3:] * [[len(self.grids)], [len(self.noise_grids)]]).astype(int) * gates
-        self._shuffle(rng, shuffles, images, masks, out)
-        for pick in sorted(set(noises.tolist()) - {0}):
-            cells = draw_cells(rng, len(noises), _fit(self.noise_grids[pick - 1], images), self.noise_area)
-            add_cell_noise_(out, masks, cells & (noises == pick)[:, None, None], self.noise_std)
+    def _augment(self, images: Tensor, foreground: Tensor, out: Tensor) -> None:
+        n, _, height, width = images.shape
+        grids, noise_grids = _fit(self.grids, height, width), _fit(self.noise_grids, height, width)
+        # One row of uniform numbers decides all about an image: three gates, two grids, its patches and its cells.
+        patches, cells = max(map(math.prod, grids)), max(map(math.prod, noise_grids))
+        draws = torch.rand(n, 7 + patches + cells, dtype=torch.float64, device="cpu").numpy()
+        gates = draws[:, :3] < (self.p, self.shuffle_p, self.noise_p)
+        picks = (draws[:, 3:5] * (len(grids), len(noise_grids))).astype(int)
+        shuffles, noises = np.where(gates[:, :1] & gates[:, 1:], picks, SKIP).T
 
-    def _shuffle(self, rng: np.random.Generator, picks: np.ndarray, images: Tensor, masks: Tensor, out: Tensor) -> None:
-        """Fill `out` with `where(mask, image, shuffled)`. The images of each grid are shuffled together."""
+        self._shuffle(draws[:, 5:], grids, shuffles, images, out)
+        restore_(out, images, foreground)
+        for pick in sorted(set(noises.tolist()) - {SKIP}):
+            chosen = choose_cells(draws[:, 5 + patches :], noise_grids[pick], self.noise_area)
+            chosen[noises != pick] = False
+            add_cell_noise_(out, foreground, chosen, self.noise_std)
+
+    def _shuffle(self, draws: np.ndarray, grids: list[Grid], picks: np.ndarray, images: Tensor, out: Tensor) -> None:
+        """Fill `out` with the images, each shuffled on the grid that it picked. Those of one grid go together."""
         distinct = sorted(set(picks.tolist()))
-        if distinct == [0]:
-            out.copy_(images)
-            return
         by_grid = out if len(distinct) == 1 else torch.empty_like(out)
         start = 0
         for pick in distinct:
             (which,) = (picks == pick).nonzero()
-            grid = _fit(self.grids[pick - 1], images) if pick else (1, 1)
-            sources = draw_sources(rng, len(which), grid, self.shuffle_share)
-            shuffle_patches(images, which, sources, by_grid[start : start + len(which)])
-            start += len(which)
+            group = out if by_grid is out else by_grid[start : (start := start + len(which))]
+            if pick == SKIP:
+                torch.index_select(images, 0, send(which, out.device), out=group)
+            else:
+                shuffle_patches(images, which, choose_sources(draws[which], grids[pick], self.shuffle_share), group)
         if by_grid is not out:
             torch.index_select(by_grid, 0, send(picks.argsort(kind="stable").argsort(), out.device), out=out)
-        restore_(out, images, masks.unsqueeze(1))
 
 
 class ForegroundPatchNoise(DualRegionAugment):
@@ -123,26 +128,25 @@ class BackgroundPatchShuffle(DualRegionAugment):
         super().__init__(p, noise_p=0, grids=grids, shuffle_share=shuffle_share)
 
 
-def draw_cells(rng: np.random.Generator, n: int, grid: Grid, area: tuple[float, float]) -> np.ndarray:
-    """Bool (n, rows, cols): for each image, a share of the cells drawn uniformly from `area`."""
+def choose_cells(draws: np.ndarray, grid: Grid, area: tuple[float, float]) -> np.ndarray:
+    """From a row of uniform draws for each image, bool (n, rows, cols): a share of the cells, uniform in `area`."""
     cells = math.prod(grid)
     # Rounding up or down at random keeps the mean share exact on coarse grids too.
-    draws = rng.random((n, cells + 2))
-    counts = draws[:, -1:] * ((area[1] - area[0]) * cells) + draws[:, -2:-1] + (area[0] * cells - 1)
-    return (draws[:, :cells].argsort() <= counts).reshape(n, *grid)
+    counts = draws[:, :1] * ((area[1] - area[0]) * cells) + draws[:, 1:2] + (area[0] * cells - 1)
+    return (draws[:, 2 : 2 + cells].argsort() <= counts).reshape(-1, *grid)
 
 
-def draw_sources(rng: np.random.Generator, n: int, grid: Grid, moving_share: float) -> np.ndarray:
-    """Patch numbers (n, rows, cols): for each image, a uniform permutation of a uniform share of its patches."""
+def choose_sources(draws: np.ndarray, grid: Grid, moving_share: float) -> np.ndarray:
+    """From a row of uniform draws for each image, patch numbers (n, rows, cols): a share of the patches, permuted."""
     patches = math.prod(grid)
-    sources = rng.random((n, patches)).argsort()
+    sources = draws[:, :patches].argsort()
     if moving_share < 1:
         moving = sources[:, : round(moving_share * patches)]
-        sources = np.tile(np.arange(patches), (n, 1))
+        sources = np.tile(np.arange(patches), (len(draws), 1))
         np.put_along_axis(sources, np.sort(moving), moving, axis=1)
-    return sources.reshape(n, *grid)
+    return sources.reshape(-1, *grid)
 
 
-def _fit(grid: Grid, images: Tensor) -> Grid:
+def _fit(grids: Sequence[Grid], height: int, width: int) -> list[Grid]:
     """A grid is never finer than the pixels."""
-    return min(grid[0], images.shape[2]), min(grid[1], images.shape[3])
+    return [(min(rows, height), min(cols, width)) for rows, cols in grids]

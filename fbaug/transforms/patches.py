@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from fbaug.transforms.batch import gather_windows, send
@@ -31,39 +30,37 @@ def shuffle_patches(images: Tensor, which: np.ndarray, sources: np.ndarray, out:
 
 
 def add_cell_noise_(images: Tensor, masks: Tensor, cells: np.ndarray, std: float) -> None:
-    """Add Gaussian noise, in place, where `masks` (N, H, W) and `cells` (N, rows, cols) are both set; and clip.
+    """Add Gaussian noise, in place, where uint8 `masks` (N, 1, H, W) and `cells` (N, rows, cols) are both set.
 
     `images` is contiguous, and `std` a share of full scale. Where the grid does not divide the image, cells are
     rounded up and the last ones cut short.
     """
-    _, channels, height, width = images.shape
+    n, channels, height, width = images.shape
     _, rows, cols = cells.shape
-    if height % rows or width % cols:
-        padding = (0, -width % cols, 0, -height % rows)
-        padded = F.pad(images, padding).contiguous()
-        add_cell_noise_(padded, F.pad(masks, padding), cells, std)
-        images.copy_(padded[:, :, :height, :width])
+    device, plane = images.device, height * width
+    stripes = send(cells.view(np.uint8).repeat(-(-width // cols), axis=2)[:, None, :, :width], device)
+    inside = stripes.index_select(2, _cell_rows(height, rows, device)).bitwise_and_(masks)
+    if not images.is_cpu:  # looking for the marked pixels would be a wait
+        images.copy_(_clipped(gaussian_like(images, std).mul_(inside), images))
         return
+    pixels = inside.numpy().view(bool).ravel().nonzero()[0]
+    if n > 1:
+        pixels += pixels // plane * ((channels - 1) * plane)
+    chosen, values = (
+        torch.from_numpy((pixels + np.arange(0, channels * plane, plane)[:, None]).ravel()),
+        images.view(-1),
+    )
+    clean = values.index_select(0, chosen)
+    values.scatter_(0, chosen, _clipped(gaussian_like(clean, std), clean))
 
-    # Seen as one long list of cell-wide pixel rows, a cell is `cell_height` lines of the list in each channel.
-    cell_height, cell_width, plane = height // rows, width // cols, height * cols
-    image, row, col = np.nonzero(cells)
-    in_masks = ((image * plane + row * (cell_height * cols) + col)[:, None] + np.arange(cell_height) * cols).ravel()
-    inside = masks.view(torch.uint8).reshape(-1, cell_width).index_select(0, send(in_masks, images.device))
-    if images.is_cpu:  # where looking costs no wait, draw no noise for lines that are all background
-        wanted = inside.amax(dim=1).numpy().nonzero()[0]
-        in_masks, inside = in_masks[wanted], inside.index_select(0, torch.from_numpy(wanted))
-    if not in_masks.size:
-        return
-    in_images = in_masks + in_masks // plane * ((channels - 1) * plane) + np.arange(channels)[:, None] * plane
-    chosen, lines = send(in_images.ravel(), images.device), images.view(-1, cell_width)
 
-    clean = lines.index_select(0, chosen).view(channels, -1, cell_width)
-    noisy = gaussian_like(clean, std).mul_(inside).add_(clean).clamp_(0, full_scale(images)).to(images.dtype)
-    size = cell_width * images.element_size()  # `index_copy_` pays by the element, so it gets wide ones
-    word = next(word for word in (torch.int64, torch.int32, torch.int16, torch.uint8) if size % word.itemsize == 0)
-    words = size // word.itemsize
-    images.view(-1).view(word).view(-1, words).index_copy_(0, chosen, noisy.view(-1).view(word).view(-1, words))
+def _clipped(noise: Tensor, pixels: Tensor) -> Tensor:
+    return noise.add_(pixels).clamp_(0, full_scale(pixels)).to(pixels.dtype)
+
+
+@lru_cache(maxsize=64)
+def _cell_rows(height: int, rows: int, device: torch.device) -> Tensor:
+    return send(np.arange(height) // -(-height // rows), device)
 
 
 def gaussian_like(pixels: Tensor, std: float) -> Tensor:

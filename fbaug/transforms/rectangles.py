@@ -17,7 +17,7 @@ TRIES = 20
 
 
 def draw_rectangles(images: Tensor, p: float) -> Tensor:
-    """Bool (N, 1, H, W): with probability `p` a rectangle, as Zhong et al. (2020) draw it."""
+    """uint8 (N, 1, H, W): with probability `p` a rectangle, as Zhong et al. (2020) draw it."""
     rng = host_rng()
     n, _, height, width = images.shape
     areas = height * width * rng.uniform(*AREA, (n, TRIES))
@@ -26,7 +26,8 @@ def draw_rectangles(images: Tensor, p: float) -> Tensor:
     top, left, box_height, box_width = (boxes * (rng.random((n, 1)) < p)).T[..., None]
     rows = (top <= np.arange(height)) & (np.arange(height) < top + box_height)
     cols = (left <= np.arange(width)) & (np.arange(width) < left + box_width)
-    return send(rows, images.device)[:, None, :, None] & send(cols, images.device)[:, None, None, :]
+    inside = send(rows, images.device)[:, None, :, None] & send(cols, images.device)[:, None, None, :]
+    return inside.view(torch.uint8)
 
 
 @dataclass(frozen=True)

@@ -18,17 +18,18 @@ ROUNDING = 1e-4  # what a bilinear resize may leave outside 0–1
 
 def transform_sample(sample: Any, function: Callable[[Tensor, Tensor], Tensor]) -> Any:
     """Replace the image of a sample by `function(images, masks)`. The mask and all else pass through."""
-    leaves, structure = tree_flatten(sample)
+    is_flat = type(sample) is tuple and all(isinstance(leaf, (Tensor, Image.Image, int)) for leaf in sample)
+    leaves, structure = (list(sample), None) if is_flat else tree_flatten(sample)  # a tenth of a small image's time
     position, mask = _find(leaves)
     image = leaves[position]
     pixels = _pixels(image)
-    batch = pixels if pixels.ndim == 4 else pixels[None]
-    result = function(batch, _foreground(mask, pixels)).view(pixels.shape)
+    batch = pixels if pixels.ndim == 4 else pixels.unsqueeze(0)
+    result = function(batch, _foreground(mask, pixels)).view_as(pixels)
     if isinstance(image, Image.Image):
         leaves[position] = to_pil(result)
     else:
         leaves[position] = tv_tensors.wrap(result, like=image) if isinstance(image, tv_tensors.TVTensor) else result
-    return tree_unflatten(leaves, structure)
+    return tuple(leaves) if structure is None else tree_unflatten(leaves, structure)
 
 
 def _is_picture(leaf: Any) -> bool:
@@ -56,10 +57,14 @@ def _find(leaves: list[Any]) -> tuple[int, Any]:
     )
 
 
+def _plain(tensor: Tensor) -> Tensor:
+    return tensor if type(tensor) is Tensor else tensor.as_subclass(Tensor)
+
+
 def _pixels(image: Image.Image | Tensor) -> Tensor:
     if isinstance(image, Image.Image):
         return image_tensor(image if image.mode in ("L", "RGB") else to_rgb(image))
-    pixels = image.as_subclass(Tensor)
+    pixels = _plain(image)
     if pixels.ndim not in (3, 4):
         raise UserError(f"An image is (C, H, W) and a batch (N, C, H, W), not {tuple(pixels.shape)}; grey has C = 1")
     if pixels.is_floating_point():
@@ -76,7 +81,7 @@ def _pixels(image: Image.Image | Tensor) -> Tensor:
 
 def _foreground(mask: Image.Image | Tensor, pixels: Tensor) -> Tensor:
     """The mask as bool (N, H, W) on the image's device, by the rules of `load_mask`."""
-    values = mask_tensor(to_foreground(mask)) if isinstance(mask, Image.Image) else mask.as_subclass(Tensor)
+    values = mask_tensor(to_foreground(mask)) if isinstance(mask, Image.Image) else _plain(mask)
     batch, size = pixels.shape[:-3], pixels.shape[-2:]
     if values.shape not in ((*batch, *size), (*batch, 1, *size)):
         raise UserError(
@@ -86,7 +91,7 @@ def _foreground(mask: Image.Image | Tensor, pixels: Tensor) -> Tensor:
         )
     values = values.to(pixels.device).reshape(-1, *size)
     if values.dtype == torch.bool:
-        return values.view(torch.uint8).clamp(max=1).view(torch.bool)  # made from Pillow's bytes, it may hold 255
+        return values
     if values.dtype != torch.uint8 and not values.is_floating_point():
         return values != 0
     is_shades = values.amax(dim=(1, 2), keepdim=True) > MAX_CLASS_INDEX

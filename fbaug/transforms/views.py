@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from fbaug.pictures import Size
-from fbaug.transforms.batch import chunks, gather_windows, host_rng, per_choice
-from fbaug.transforms.color import color_jitter, luma
-from fbaug.transforms.geometry import gaussian_blur, resized_crop
+from fbaug.transforms.batch import chunks, gather_windows, host_rng, put_images_, send
+from fbaug.transforms.color import color_jitter_, hue_turns, luma
+from fbaug.transforms.geometry import gaussian_blur, resized_crop, transposed
 
 JITTER_P, GREY_P, BLUR_P = 0.8, 0.2, 0.5
-GREY, BLUR = 1, 2  # bits of a choice
+BLUR_SIGMA = (0.1, 2.0)  # in pixels of a 224 px view
+NO_JITTER, JITTER = np.array([1, 1, 1, 0]), np.array([0.4, 0.4, 0.4, 0.1])  # brightness, contrast, saturation, hue
 
 
 def center_view(batch: Tensor, size: Size) -> Tensor:
@@ -29,7 +30,9 @@ def weak_view(images: Tensor, size: Size, flip_p: float = 0.5) -> Tensor:
     corners = rng.integers(height - size[0] + 1, size=n) * width + rng.integers(width - size[1] + 1, size=n)
     crops = images.new_empty(n, channels, *size)
     gather_windows(images, np.arange(n), corners[:, None, None], crops)
-    return per_choice(rng.random(n) < flip_p, crops, lambda group, _: group.flip(-1))
+    (flipped,) = (rng.random(n) < flip_p).nonzero()
+    put_images_(crops, flipped, crops.index_select(0, send(flipped, images.device)).flip(-1))
+    return crops
 
 
 @dataclass(frozen=True)
@@ -41,29 +44,36 @@ class MocoView:
     flip_p: float = 0.5
 
     def __call__(self, images: Tensor) -> Tensor:
-        views = images.new_empty(len(images), 3, *self.size[::-1], dtype=torch.float32)
-        for part in chunks(views):
-            views[part] = self._transposed_view(images[part])
-        return views.mT
-
-    def _transposed_view(self, images: Tensor) -> Tensor:
-        # The crop leaves its pixels transposed in memory. What follows treats both axes alike, so it works on them so.
         rng = host_rng()
+        views = images.new_empty(len(images), 3, *self.size, dtype=torch.float32)
+        for out, part in chunks(views, images):
+            self._view(rng, part, out)
+        return views
+
+    def _view(self, rng: np.random.Generator, images: Tensor, out: Tensor) -> None:
         n, _, height, width = images.shape
-        pixel = min(self.size) / 224  # the blur is given in pixels of a 224 px view
-
-        def grey_and_blur(group: Tensor, choice: int) -> Tensor:
-            changed = luma(group) if choice & GREY else group
-            if choice & BLUR:
-                changed = gaussian_blur(changed, rng.uniform(0.1, 2.0, len(group)) * pixel, math.ceil(6 * pixel))
-            return changed.expand_as(group)
-
         flip, jitter, grey, blur = rng.random((4, n)) < [[self.flip_p], [JITTER_P], [GREY_P], [BLUR_P]]
         boxes = draw_boxes(rng, n, (height, width), self.min_scale)
-        factors = rng.uniform([0.6, 0.6, 0.6, -0.1], [1.4, 1.4, 1.4, 0.1], (n, 4))
-        views = resized_crop(images.float().mul_(1 / 255), boxes, self.size, flip).mT
-        views = color_jitter(views, factors, rng.random((n, 4)).argsort(), jitter)
-        return per_choice(grey * GREY + blur * BLUR, views, grey_and_blur)
+        order = rng.random((n, 4)).argsort()
+
+        # The crop sorts the images as the jitter needs them, and transposes them. The last step undoes both.
+        places = np.where(jitter, hue_turns(order), 4).argsort(kind="stable")
+        views = resized_crop(images, places, boxes[places], self.size, flip[places])
+        if count := jitter.sum():
+            color_jitter_(
+                views[:count], 2 * JITTER * rng.random((count, 4)) + (NO_JITTER - JITTER), order[places[:count]]
+            )
+        if len(greyed := grey[places].nonzero()[0]):
+            views.index_copy_(
+                0, rows := send(greyed, out.device), luma(views.index_select(0, rows)).expand(-1, 3, -1, -1)
+            )
+
+        (blurred,), (sharp,) = blur[places].nonzero(), (~blur[places]).nonzero()
+        if len(blurred):
+            sigmas = rng.uniform(*BLUR_SIGMA, len(blurred)) * min(self.size) / 224
+            put_images_(out, places[blurred], gaussian_blur(views, blurred, sigmas))
+        if len(sharp):
+            put_images_(out, places[sharp], transposed(views.index_select(0, send(sharp, views.device))))
 
 
 def draw_boxes(rng: np.random.Generator, n: int, size: Size, min_scale: float) -> np.ndarray:
