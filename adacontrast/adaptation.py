@@ -19,6 +19,7 @@ from fbaug.training.loop import Learner
 from fbaug.training.network import Network
 from fbaug.training.schedule import Schedule
 from fbaug.transforms import MocoView, center_view, weak_view
+from fbaug.transforms.batch import send
 
 
 class AdaptSchedule(Schedule):
@@ -53,6 +54,7 @@ class AdaContrast(Learner):
         self.momentum_network = deepcopy(network).requires_grad_(False)
         self.bank = Bank(min(self.images, schedule.bank_size), *shape, schedule.neighbours, get_search(schedule.search))
         self.queue = Queue(schedule.queue_size, *shape)
+        self.source_classes: Tensor | None = None  # what the source model said of each image, if `begin` saw them all
         self.to(network.hardware.device)
 
     @torch.no_grad()
@@ -62,6 +64,8 @@ class AdaContrast(Learner):
         outputs = [self.network(images) for images in self.network.test_views(self.target.images, rows)]
         features, logits = map(torch.cat, zip(*outputs, strict=True))
         self.bank.push(features, logits, step=0)
+        if len(rows) == self.images:
+            self.source_classes = logits.argmax(dim=1).index_select(0, send(rows.argsort(), logits.device))
 
     def views(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The weak view, and independent draws of the strong one for query and key."""

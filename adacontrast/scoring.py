@@ -30,7 +30,8 @@ def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> 
     def evaluate() -> dict[str, float]:
         if answers is None:
             return {}
-        latest[:] = [hits := network.classify(images) == answers.labels]
+        known = None if run.history else learner.source_classes  # spares a pass before the first step
+        latest[:] = [hits := (network.classify(images) if known is None else known.cpu()) == answers.labels]
         parts = {f"accuracy/{setting}": percent(hits[rows]) for setting, rows in answers.settings.items()}
         return {"accuracy": percent(hits), **parts}
 

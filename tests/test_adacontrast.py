@@ -59,6 +59,16 @@ def test_the_bank_starts_with_the_source_models_view_of_every_image():
     assert similarities.amax(dim=1).min() > 0.9999
 
 
+def test_filling_the_bank_also_classifies_the_target_in_its_own_order():
+    learner = make_adacontrast(CPU)
+    (images,) = learner.network.test_views(learner.target.images)
+    for _ in range(30):  # settles BatchNorm, so that the classes differ
+        learner.network.train()(images)
+    learner.begin()
+    assert len(learner.source_classes.unique()) > 1
+    assert torch.equal(learner.source_classes, learner.network.classify(learner.target.images))
+
+
 def test_a_step_is_the_protocols():
     learner = make_adacontrast(CPU, momentum=0.9, lr=0.01)
     learner.begin()
