@@ -29,10 +29,12 @@ def to_foreground(mask: Image.Image) -> Image.Image:
         alpha = np.asarray(mask.convert("RGBA").getchannel("A"))
         if alpha.min() < 255:
             return Image.fromarray(alpha >= 128)
+    if mask.mode == "1":
+        return mask.copy()
     if mask.mode.startswith("I") and np.asarray(mask).max() > 255:
         mask = _eight_bits(mask)
-    if mask.mode in ("1", "L"):
-        values = np.asarray(mask.convert("L"))
+    if mask.mode == "L":
+        values = np.asarray(mask)
     else:
         red, green, blue = (np.asarray(band) for band in mask.convert("RGB").split())
         values = np.maximum(np.maximum(red, green), blue)
@@ -51,15 +53,18 @@ def resize_mask(mask: Image.Image, size: Size) -> Image.Image:
 
 def image_tensor(image: Image.Image) -> Tensor:
     """A grey or RGB picture as uint8 (C, H, W)."""
-    return torch.from_numpy(np.stack([np.asarray(band) for band in image.split()]))
+    planes = bytearray().join(image.tobytes("raw", band) for band in image.getbands())
+    return torch.from_numpy(np.frombuffer(planes, np.uint8).reshape(-1, image.height, image.width))
 
 
 def mask_tensor(mask: Image.Image) -> Tensor:
     """A 1-bit picture as bool (H, W)."""
-    # Pillow stores True as 255, which torch does not take for a valid bool.
-    return torch.from_numpy(np.asarray(mask).view(np.uint8) != 0)
+    shades = np.frombuffer(mask.tobytes("raw", "L"), np.uint8)  # True is 255, which torch does not take for a bool
+    return torch.from_numpy(shades.reshape(mask.height, mask.width) != 0)
 
 
 def to_pil(pixels: Tensor) -> Image.Image:
     """uint8 (1 or 3, H, W) as a picture."""
-    return Image.merge("L" if len(pixels) == 1 else "RGB", [Image.fromarray(plane) for plane in pixels.cpu().numpy()])
+    planes = np.ascontiguousarray(pixels.cpu().numpy())
+    bands = [Image.frombuffer("L", plane.shape[::-1], plane) for plane in planes]
+    return bands[0].copy() if len(bands) == 1 else Image.merge("RGB", bands)

@@ -2,8 +2,9 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -107,12 +108,17 @@ def read_all(read: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Ite
             return error
 
     problems: list[str] = []
-    remaining = iter(items)
-    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-        while chunk := list(islice(remaining, ahead)):
-            for result in pool.map(attempt, chunk):
+    remaining, threads = iter(items), min(16, os.cpu_count() or 1)
+    size = max(1, ahead // (2 * threads))  # of a task. One for each small file would cost as much as reading it
+    with ThreadPoolExecutor(threads) as pool:
+        groups = iter(lambda: list(islice(remaining, size)), [])
+        tasks: Iterator[Future[list[R | UserError]]] = (pool.submit(list, map(attempt, group)) for group in groups)
+        pending = deque(islice(tasks, ahead // size))
+        while pending:
+            for result in pending.popleft().result():
                 if isinstance(result, UserError):
                     problems.append(str(result))
                 elif not problems:
                     yield result
+            pending.extend(islice(tasks, 1))
     refuse_all("These files cannot be used; mend or remove them", problems)
