@@ -23,6 +23,7 @@ SECTIONS = {
     "masks": "inference",
     "retrieval": "inference",
     "search": "inference",
+    "startup": "commands",
     "commands": "commands",
 }
 

@@ -5,22 +5,34 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import torch
 
-from bench.tools import Row, write_folder
+from adacontrast.source import build_classifier
+from bench.tools import Row, figure, write_folder
+from fbaug.data.files import find_images
 from fbaug.hardware import Hardware
+from fbaug.masks import MaskSource
 from fbaug.masks.u2net import U2Net
 from fbaug.storage import cache_dir
+from fbaug.training.inputs import Inputs
+from fbaug.training.network import Backbone, Preprocessing
 
 FOLDERS = {
     "10 × 32 px": (10, (32, 32)),
     "20,000 × 32 px": (20_000, (32, 32)),
-    "100,000 × 32 px": (100_000, (32, 32)),
     "12 × 12 MP": (12, (3000, 4000)),
 }
 CLASSIFY = ["model=tiny", "image.resize=16", "image.crop=16", "train.batch_size=128", "train.epochs=1"]
+
+
+UNTIL_FIRST_STEP = """
+import os, fbaug.cli, fbaug.training.loop
+fbaug.training.loop.train_step = lambda *_: os._exit(0)
+fbaug.cli.main()
+"""
 
 
 def measure(*arguments: object) -> str:
@@ -58,6 +70,29 @@ def commands(hardware: Hardware) -> Iterator[Row]:
         figures["adapt, cache warm"] = measure(*train, *adapt)
         figures["predict"] = measure("predict", model, folder, f"--{device}")
         figures["report"] = measure("report", runs)
-        for name, figure in figures.items():
-            table.setdefault(name, {"command": name})[title] = figure
+        for name, text in figures.items():
+            table.setdefault(name, {"command": name})[title] = text
     yield from table.values()
+
+
+def startup(hardware: Hardware) -> Iterator[Row]:
+    """Seconds from the command to its first step, with warm caches: ResNet-18 on 2,000 images with masks."""
+    folder = write_folder(cache_dir() / "to start on", 2000, (227, 227))
+    search = "torch" if hardware.device.type == "cuda" else "faiss"
+    for resize, crop in (110, 96), (256, 224):
+        image = Preprocessing(resize=(resize, resize), crop=(crop, crop), interpolation="bilinear")
+        Inputs.load(find_images(folder), image, hardware, MaskSource(root=Path(f"{folder}_masks")))
+        model, classes = cache_dir() / f"{crop}.pt", [f"class{number}" for number in range(4)]
+        build_classifier(Backbone(backbone="resnet18", pretrained=False), image, classes).save(model)
+        experiments = {
+            "classify": ["model.pretrained=false", f"image.resize={resize}", f"image.crop={crop}"],
+            "adapt": [f"source_model={model}", f"adapt.search={search}"],
+        }
+        row = {"image": f"{crop} px"}
+        for name, overrides in experiments.items():
+            command = [sys.executable, "-c", UNTIL_FIRST_STEP, "train", f"experiment={name}", *overrides]
+            command += [f"data.root={folder}", f"output_dir={cache_dir() / 'started'}", f"device={hardware.device}"]
+            start = time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            row[name] = figure(time.perf_counter() - start)
+        yield row

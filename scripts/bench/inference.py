@@ -89,7 +89,8 @@ def retrieval(hardware: Hardware) -> Iterator[Row]:
                 rng.integers(6, size=len(ids)),
             ]
         ours = partial(evaluate, *(torch.from_numpy(part).to(hardware.device) for part in arguments))
-        times = seconds({"fbaug": ours, "NumPy loop": partial(_numpy_loop, *arguments)}, 3)
+        # Not in turns: NumPy's threads go on spinning after a call, and would take the cores from torch's.
+        times = seconds({"fbaug": ours}, 3) | seconds({"NumPy loop": partial(_numpy_loop, *arguments)}, 3)
         case = {"queries × gallery": f"{queries:,} × {gallery:,}", "mAP": f"{ours().map_plain:.0f}"}
         yield (
             case

@@ -1,5 +1,6 @@
 """The augmentation and AdaContrast's views in other libraries, each used as its documentation advises."""
 
+import math
 import random
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,11 @@ from torchvision import transforms
 from fbaug.transforms.pixels import IMAGENET_MEAN, IMAGENET_STD
 
 Size = tuple[int, int]
+
+
+def _sigmas(size: Size) -> tuple[float, float]:
+    """The blur grows with the view, in every library alike."""
+    return 0.1 * min(size) / 224, 2 * min(size) / 224
 
 
 def albumentations_augment() -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
@@ -31,7 +37,7 @@ def albumentations_views(size: Size, p: float) -> Callable[[np.ndarray, np.ndarr
 
     augment, centre = albumentations_augment(), A.CenterCrop(*size)
     weak = A.Compose([A.RandomCrop(*size), A.HorizontalFlip()])
-    colour = [A.ColorJitter(0.4, 0.4, 0.4, 0.1, p=0.8), A.ToGray(p=0.2), A.GaussianBlur(sigma_limit=(0.1, 2), p=0.5)]
+    colour = [A.ColorJitter(0.4, 0.4, 0.4, 0.1, p=0.8), A.ToGray(p=0.2), A.GaussianBlur(sigma_limit=_sigmas(size))]
     strong = A.Compose([A.RandomResizedCrop(size, scale=(0.2, 1)), *colour, A.HorizontalFlip()])
 
     def views(image: np.ndarray, mask: np.ndarray) -> Any:
@@ -55,7 +61,8 @@ def kornia_views(size: Size, p: float) -> Callable[[Tensor, Tensor], Any]:
 
     augment, top_left = kornia_augment(p), (..., slice(size[0]), slice(size[1]))
     weak = torch.nn.Sequential(K.RandomCrop(size), K.RandomHorizontalFlip())
-    colour = [K.ColorJitter(0.4, 0.4, 0.4, 0.1, p=0.8), K.RandomGrayscale(p=0.2), K.RandomGaussianBlur(13, (0.1, 2))]
+    blur = K.RandomGaussianBlur(2 * math.ceil(3 * _sigmas(size)[1]) + 1, _sigmas(size))
+    colour = [K.ColorJitter(0.4, 0.4, 0.4, 0.1, p=0.8), K.RandomGrayscale(p=0.2), blur]
     strong = torch.nn.Sequential(K.RandomResizedCrop(size, scale=(0.2, 1)), *colour, K.RandomHorizontalFlip())
 
     def views(images: Tensor, masks: Tensor) -> Any:
@@ -88,7 +95,7 @@ class PilViews:
     """torchvision on PIL, one sample at a time: the conventional pipeline."""
 
     def __init__(self, size: Size, p: float, normalize: bool = False) -> None:
-        self.p = p
+        self.p, self.sigmas = p, _sigmas(size)
         self.centre = transforms.CenterCrop(size)
         last = [transforms.RandomHorizontalFlip()]
         last += [transforms.ToTensor(), transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD)] if normalize else []
@@ -97,9 +104,8 @@ class PilViews:
         crop = transforms.RandomResizedCrop(size, (0.2, 1))
         self.strong = transforms.Compose([crop, jitter, transforms.RandomGrayscale(0.2), self.blur, *last])
 
-    @staticmethod
-    def blur(image: Image.Image) -> Image.Image:
-        return image.filter(ImageFilter.GaussianBlur(random.uniform(0.1, 2))) if random.random() < 0.5 else image
+    def blur(self, image: Image.Image) -> Image.Image:
+        return image.filter(ImageFilter.GaussianBlur(random.uniform(*self.sigmas))) if random.random() < 0.5 else image
 
     def __call__(self, image: Image.Image, mask: Image.Image) -> list[Any]:
         test, foreground = self.centre(image), np.asarray(self.centre(mask))
