@@ -49,7 +49,7 @@ class AdaContrast(Learner):
         self.size = network.spec.image.crop
         self.moco_view = MocoView(self.size, schedule.min_crop_scale, schedule.flip_p)
 
-        shape = network.spec.feature_size, len(network.spec.classes)
+        shape = network.feature_size, len(network.spec.classes)
         self.network = network
         self.momentum_network = deepcopy(network).requires_grad_(False)
         self.bank = Bank(min(self.images, schedule.bank_size), *shape, schedule.neighbours, get_search(schedule.search))

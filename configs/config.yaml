@@ -8,6 +8,8 @@ defaults:
   - task: pacs
   - budget: paper
   - optional task@_global_: ${budget}/${task}
+  - recipe: paper
+  - optional recipe@_global_: ${recipe}/${budget}/${task}
   - experiment: demo
   - override hydra/job_logging: none
 

@@ -39,7 +39,8 @@ def _launch(config: DictConfig) -> None:
 
     job_type: type[Job] = hydra.utils.get_class(config._target_)
     job = validate(job_type, values)
-    title = f"{job.name} augment={job.augment.name} budget={job.budget} seed={job.seed}"
+    recipe = "" if job.recipe == "paper" else f" recipe={job.recipe}"
+    title = f"{job.name}{recipe} augment={job.augment.name} budget={job.budget} seed={job.seed}"
     tune_process()
     if job.dry_run:
         try:
@@ -76,7 +77,7 @@ def _resolve(config: DictConfig) -> dict[str, Any]:
 def _without_overrides(config: DictConfig) -> DictConfig:
     """The same choice of config files, with no value changed but those that the user has to give."""
     state = HydraConfig.get()
-    groups = ("experiment", "budget", "augment", "model")
+    groups = ("experiment", "budget", "recipe", "augment", "model")
     choices = [f"{group}={state.runtime.choices[group]}" for group in groups if state.runtime.choices.get(group)]
     plain = hydra.compose(state.job.config_name, choices)
     for key in OmegaConf.missing_keys(plain):

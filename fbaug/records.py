@@ -12,6 +12,7 @@ from fbaug.storage import write_text
 
 FORMAT = 1
 FILE_NAME = "record.json"
+ARM = "augment.name"  # a setting of the runs whose method is a recipe, and so does not name their arm
 
 Scores = dict[str, dict[str, float]]  # setting -> metric -> percent
 

@@ -28,6 +28,11 @@ ImageSize = Annotated[
 S = TypeVar("S", bound=Settings)
 
 
+def option(default: Any) -> Any:
+    """A field that dumps leave out while it has its default, so that it renames no cell that does without it."""
+    return Field(default=default, exclude_if=lambda value: value == default)
+
+
 def validate(kind: type[S], values: dict[str, Any]) -> S:
     """Build settings, or raise one error with a line for each wrong key."""
     try:

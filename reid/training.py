@@ -3,7 +3,7 @@
 import logging
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -18,27 +18,29 @@ from fbaug.training.job import Job
 from fbaug.training.loop import fit
 from fbaug.training.network import MODEL_FILE, Backbone, Network, Preprocessing, Spec
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
-from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule, percent
+from fbaug.training.supervised import Examples, percent
 from reid.datasets import Crops, People, PeopleSource
+from reid.learner import ReidLearner, ReidSchedule
 from reid.matches import save_matches
 from reid.metrics import evaluate
 
 log = logging.getLogger(__name__)
 
 
-def build_network(model: Backbone, image: Preprocessing, people: list[str]) -> Network:
+def build_network(model: Backbone, image: Preprocessing, people: list[str], bottleneck: bool = True) -> Network:
     spec = Spec(
         kind="reid",
         backbone=model.backbone,
         options=model.options,
         classes=people,
         image=image,
-        feature_size=512,
-        dropout=0.5,
+        feature_size=512 if bottleneck else None,
+        dropout=0.5 if bottleneck else 0,
     )
     network = Network(spec, model)
-    nn.init.kaiming_normal_(network.bottleneck.weight, mode="fan_out")
-    nn.init.zeros_(network.bottleneck.bias)
+    if isinstance(network.bottleneck, nn.Linear):
+        nn.init.kaiming_normal_(network.bottleneck.weight, mode="fan_out")
+        nn.init.zeros_(network.bottleneck.bias)
     nn.init.normal_(network.classifier.weight, std=0.001)
     nn.init.zeros_(network.classifier.bias)
     return network
@@ -61,10 +63,12 @@ def describe(network: Network, pixels: Pixels, title: str) -> Tensor:
 
 
 class ReidJob(Job):
+    recipes: ClassVar[tuple[str, ...]] = ("paper", "improved")
+
     data: PeopleSource
     model: Backbone
     image: Preprocessing
-    train: SupervisedSchedule
+    train: ReidSchedule
 
     @cached_property
     def people(self) -> People:
@@ -101,7 +105,7 @@ class ReidJob(Job):
 
     def run(self, run: Run) -> Outcome:
         ids = np.unique(self.training.ids)
-        network = build_network(self.model, self.image, list(map(str, ids))).place(run.hardware)
+        network = build_network(self.model, self.image, list(map(str, ids)), self.train.bottleneck).place(run.hardware)
         inputs = self.load(self.training.files, self.image, run)
         training = Examples.of(inputs, np.searchsorted(ids, self.training.ids))
         held_out = Examples.of(
@@ -111,7 +115,7 @@ class ReidJob(Job):
         def validate() -> dict[str, float]:
             return {"accuracy": percent(held_out.hits(network))} if len(held_out.rows) else {}
 
-        fit(Supervised(network, training, self.train, self.augment), self.train, run, validate)
+        fit(ReidLearner(network, training, self.train, self.augment), self.train, run, validate)
         network.save(run.folder / MODEL_FILE)
 
         query, gallery = self.people.query, self.people.gallery

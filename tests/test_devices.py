@@ -11,9 +11,10 @@ from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
 from fbaug.hardware import Hardware, claim, least_used
 from fbaug.training.loop import train_step
-from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule
+from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView
 from reid import evaluate
+from reid.learner import ReidLearner, ReidSchedule
 
 from helpers import config, make_adacontrast, make_augment, make_inputs, make_network
 
@@ -31,8 +32,8 @@ class OneDevice(TorchDispatchMode):
 
 def make_supervised(hardware):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
-    schedule = SupervisedSchedule(**config("task/reid")["train"])
-    return Supervised(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
+    schedule = ReidSchedule(**config("task/reid")["train"], images_per_person=4, triplet_margin=0.3, shift=2)
+    return ReidLearner(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
 
 
 def steps(learner, count=3):

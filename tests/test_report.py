@@ -52,6 +52,17 @@ def test_means_spreads_differences_and_paired_gains():
     assert table["nel", "paper, quoted", "average"] == "72.4"
 
 
+def test_a_recipe_shares_the_table_of_its_budget_in_rows_of_its_own():
+    def improved(arm, accuracy, **changes):
+        settings = STORED.settings | {"augment.name": arm, "adapt.lr": 1, "adapt.solver": "adam"} | changes
+        return record("improved", accuracy=accuracy, settings=settings, changes=changes)
+
+    others = [improved("moco", 80), improved("fbaug", 81), improved("fbaug", 82, **{"adapt.epochs": 9})]
+    (table,) = cells([record(), *others])
+    rows = ["fbaug", "improved+moco", "improved+fbaug", "improved+fbaug+adapt.epochs=9"]
+    assert [table[row, "ours", "P→S"][:2] for row in rows] == ["70", "80", "81", "82"]
+
+
 def test_an_average_needs_all_its_cells():
     whole = [record(setting=pair, accuracy=60 + place) for place, pair in enumerate(PAIRS)]
     (table,) = cells([*whole, *(record(setting=pair, seed=1, accuracy=0) for pair in PAIRS[1:])])

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from fbaug.training.supervised import SupervisedSchedule
 
@@ -19,8 +20,13 @@ def test_cosine_decay_goes_by_step():
     assert rates == pytest.approx([1, 0.75, 0.5, 0])
 
 
+def test_the_rate_rises_during_the_warm_up():
+    rates = [schedule(decay="constant", lr=1, epochs=2, warmup=0.4).rates(step, 5)[0] for step in range(6)]
+    assert rates == [0.25, 0.5, 0.75, 1, 1, 1]
+
+
 @pytest.mark.parametrize(("images", "least", "shape"), [(65, 1, (2, 32)), (5, 1, (1, 5)), (70, 5, (5, 32))])
 def test_no_batch_is_short_and_no_epoch_is_empty(images, least, shape):
-    batches = schedule(min_epoch_steps=least).batches(images)
+    batches = schedule(min_epoch_steps=least).batches(images, lambda: torch.randperm(images))
     assert batches.shape == shape
     assert len(batches[:2].unique()) == batches[:2].numel()

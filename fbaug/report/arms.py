@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from fbaug.errors import UserError
-from fbaug.records import FILE_NAME, Record
+from fbaug.records import ARM, FILE_NAME, Record
 from fbaug.report.paper import AVERAGE, PAIRS, Column
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Arm:
     budget: str  # with every departure from it, as in `cpu+adapt.epochs=2`
     backbone: str
     method: str
-    variant: str  # departures from the method's own settings, as in `+p=0.3`
+    variant: str  # departures from the method's own settings, as in `+p=0.3`; a recipe's begins with its arm
     records: list[Record] = field(default_factory=list)
 
     @property
@@ -73,14 +73,17 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
     }
 
     def budget(record: Record) -> tuple[str, str, str]:
-        own = {key: value for key, value in departures[record.id].items() if not _is_of_method(key)}
+        own = {key: value for key, value in departures[record.id].items() if not _is_of_method(record, key)}
         return record.experiment, record.budget + _spell(own), record.backbone
 
     def arm(record: Record) -> tuple[str, str, str, str, str]:
         own = {
-            key.removeprefix("augment."): value for key, value in departures[record.id].items() if _is_of_method(key)
+            key.removeprefix("augment."): value
+            for key, value in departures[record.id].items()
+            if _is_of_method(record, key)
         }
-        return (*budget(record), record.method, _spell(own))
+        augment = f"+{record.settings[ARM]}" if ARM in record.settings else ""
+        return (*budget(record), record.method, augment + _spell(own))
 
     def tell_apart(key: Callable[[Record], Hashable], facts: Callable[[Record], dict[str, Any]]) -> None:
         """Where records that would be pooled disagree on a fact, make it a departure of each."""
@@ -92,16 +95,16 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
 
     # Overrides are named in each record. Edited config files, other data and other masks show only by comparison.
     tell_apart(
-        budget,
+        lambda record: (budget(record), ARM in record.settings),
         lambda record: {
-            key: value for key, value in record.settings.items() if not _is_of_method(key) and key not in ROUTES
+            key: value for key, value in record.settings.items() if not _is_of_method(record, key) and key not in ROUTES
         },
     )
     tell_apart(
         lambda record: (budget(record), record.setting),
         lambda record: {key: value[:6] for key, value in record.inputs.items() if key != "masks"},
     )
-    tell_apart(arm, lambda record: {key: value for key, value in record.settings.items() if _is_of_method(key)})
+    tell_apart(arm, lambda record: {key: value for key, value in record.settings.items() if _is_of_method(record, key)})
     tell_apart(arm, lambda record: {"masks": record.masks and record.masks["source"]})
     tell_apart(
         lambda record: (arm(record), record.setting), lambda record: {"masks.hash": record.inputs.get("masks", "")[:6]}
@@ -116,8 +119,10 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
     return arms
 
 
-def _is_of_method(key: str) -> bool:
-    return key.startswith(("augment.", "masks"))
+def _is_of_method(record: Record, key: str) -> bool:
+    """Otherwise it is of the budget. A recipe brings its own network and schedule, so all its settings are its own."""
+    is_recipes = ARM in record.settings and key in record.settings and key not in ROUTES
+    return is_recipes or key.startswith(("augment.", "masks"))
 
 
 def _spell(departures: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
 # What an arm's gain is measured against. The paper sets its method against Random Erasing too.
 BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
+BASELINES |= {"improved": ("none", "erasing", "fbaug_erasing")}
 SIDE_FIGURES = {"source_only": "source only", "oracle": "oracle"}
 
 

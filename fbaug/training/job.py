@@ -9,7 +9,7 @@ from fbaug.data.cache import decode_all, decode_masks
 from fbaug.data.files import Files
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
-from fbaug.records import Record, flatten
+from fbaug.records import ARM, Record, flatten
 from fbaug.settings import Settings, UserPath
 from fbaug.training.augment import Augment
 from fbaug.training.inputs import Inputs
@@ -26,9 +26,11 @@ class Job(Settings):
     """The keys that every experiment has. A subclass is what a config's `_target_` names."""
 
     baseline: ClassVar[str] = "none"  # the arm that adds nothing
+    recipes: ClassVar[tuple[str, ...]] = ("paper",)
 
     name: Name
     budget: Name
+    recipe: str = "paper"
     seed: Annotated[int, Field(ge=0)]
     output_dir: UserPath
     device: str
@@ -39,9 +41,11 @@ class Job(Settings):
     logger: Logger
 
     @model_validator(mode="after")
-    def _check_arm(self) -> Self:
+    def _check_method(self) -> Self:
         if self.augment.name in {"none", "moco"} - {self.baseline}:
             raise UserError(f"The baseline of {self.name} is augment={self.baseline}, not {self.augment.name}")
+        if self.recipe not in self.recipes:
+            raise UserError(f"{self.name} has no recipe={self.recipe}; it has {', '.join(self.recipes)}")
         return self
 
     def describe(self) -> dict[str, Any]:
@@ -64,7 +68,8 @@ class Job(Settings):
         return workspace.complete(cell, self.run)
 
     def settings(self) -> dict[str, Any]:
-        return flatten({"precision": self.precision, "augment": self.augment.describe(), **self.describe()})
+        arm = {} if self.recipe == "paper" else {ARM: self.augment.name}
+        return flatten({"precision": self.precision, **arm, "augment": self.augment.describe(), **self.describe()})
 
     @property
     def mask_source(self) -> MaskSource:
@@ -74,7 +79,7 @@ class Job(Settings):
         """A cell of this job that trains on `images`. `inputs` are hashes of all else that it reads."""
         if self.augment.needs_masks:
             inputs = inputs | {"masks": self.mask_source.identity(images)}
-        method = self.augment.name
+        method = self.augment.name if self.recipe == "paper" else self.recipe
         return Cell(self.name, self.budget, method, architecture(backbone), setting, self.seed, self.settings(), inputs)
 
     def decode(self, augmented: list[Files], others: list[Files], image: Preprocessing, workspace: Workspace) -> None:

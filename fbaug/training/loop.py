@@ -32,6 +32,10 @@ class Learner(nn.Module):
     def begin(self) -> None:
         """Called once before the first step, and not again on resuming."""
 
+    def shuffle(self) -> Tensor:
+        """The rows of one pass over the training set."""
+        return torch.randperm(self.images)
+
     def losses(self, rows: Tensor) -> dict[str, Tensor]:
         """The terms of the loss, by name, for the images at the host indices `rows`."""
         raise NotImplementedError
@@ -72,7 +76,7 @@ def fit(
             run.seed_everything(epoch)  # so the random state needs no saving, and fits any device
             learner.train()
             sums: dict[str, Any] = defaultdict(float)
-            for step, rows in enumerate(schedule.batches(learner.images), (epoch - 1) * steps):
+            for step, rows in enumerate(schedule.batches(learner.images, learner.shuffle), (epoch - 1) * steps):
                 for group, rate in zip(optimizer.param_groups, schedule.rates(step, steps), strict=True):
                     group["lr"] = rate
                 for name, term in train_step(learner, optimizer, rows, step).items():

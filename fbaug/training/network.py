@@ -75,7 +75,7 @@ class Spec(Settings):
     options: dict[str, Any]
     classes: list[str]
     image: Preprocessing
-    feature_size: int
+    feature_size: int | None  # None: no bottleneck, so the feature has the backbone's width
     dropout: float = 0.0
     weight_norm: bool = False
 
@@ -89,10 +89,11 @@ class Network(nn.Module):
         self.hardware = Hardware(torch.device("cpu"))
         self.backbone, width = _create_backbone(spec, start)
         self.normalize = Normalize(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
-        self.bottleneck = nn.Linear(width, spec.feature_size)
-        self.norm = nn.BatchNorm1d(spec.feature_size)
+        self.feature_size = spec.feature_size or width
+        self.bottleneck = nn.Linear(width, spec.feature_size) if spec.feature_size else nn.Identity()
+        self.norm = nn.BatchNorm1d(self.feature_size)
         self.dropout = nn.Dropout(spec.dropout)
-        self.classifier = nn.Linear(spec.feature_size, len(spec.classes))
+        self.classifier = nn.Linear(self.feature_size, len(spec.classes))
         if spec.weight_norm:
             weight_norm(self.classifier, dim=0)
         self.train()
@@ -102,11 +103,17 @@ class Network(nn.Module):
         return self.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Features (N, D) and logits (N, classes). Only the backbone runs in mixed precision."""
+        """Features (N, D) and logits (N, classes)."""
+        return self.head(self.pool(images))
+
+    def pool(self, images: Tensor) -> Tensor:
+        """The backbone's output, in float32. Only the backbone runs in mixed precision."""
         inputs = self.normalize(images)
         with self.hardware.autocast():
-            pooled = self.backbone(inputs)
-        features = self.norm(self.bottleneck(pooled.float()))
+            return self.backbone(inputs).float()
+
+    def head(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.norm(self.bottleneck(pooled))
         return features, self.classifier(self.dropout(features))
 
     def describe_person(self, images: Tensor) -> Tensor:

@@ -24,6 +24,6 @@ def write_predictions(path: Path, network: Network, names: Sequence[str], batche
                 for label, confidence in zip(labels.tolist(), confidences.tolist(), strict=True):
                     yield spec.classes[label], round(confidence, 4)
 
-    columns = [f"f{index}" for index in range(spec.feature_size)] if spec.kind == "reid" else ["class", "confidence"]
+    columns = [f"f{index}" for index in range(network.feature_size)] if spec.kind == "reid" else ["class", "confidence"]
     rows = ([name, *answer] for name, answer in zip(names, answers(), strict=True))
     write_csv(path, ["file", *columns], rows, users_names=True)

@@ -61,6 +61,12 @@ class Supervised(Learner):
         images, masks = self.examples.inputs[self.examples.rows[rows]]
         if self.augment:
             images = self.augment(images, masks)
-        _, logits = self.network(weak_view(images, self.network.spec.image.crop, self.schedule.flip_p))
-        labels = send(self.examples.labels[rows], logits.device)
+        pooled = self.network.pool(self.view(images))
+        return self.terms(pooled, send(self.examples.labels[rows], pooled.device))
+
+    def view(self, images: Tensor) -> Tensor:
+        return weak_view(images, self.network.spec.image.crop, self.schedule.flip_p)
+
+    def terms(self, pooled: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        _, logits = self.network.head(pooled)
         return {"cross_entropy": F.cross_entropy(logits, labels, label_smoothing=self.schedule.label_smoothing)}

@@ -49,7 +49,7 @@ def _epochs(learner: Learner, schedule: Schedule, forwards: int) -> dict[str, Ca
     learner.train()
 
     def ours() -> None:
-        for step, rows in enumerate(schedule.batches(learner.images)):
+        for step, rows in enumerate(schedule.batches(learner.images, learner.shuffle)):
             train_step(learner, optimizer, rows, step)
 
     def bare() -> None:
