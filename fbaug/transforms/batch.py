@@ -24,7 +24,9 @@ def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
     if tensor.device == device:
         return tensor
-    return (tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor).to(device, non_blocking=True)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def chunks(*batches: Tensor) -> Iterable[tuple[Tensor, ...]]:

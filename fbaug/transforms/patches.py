@@ -44,12 +44,10 @@ def add_cell_noise_(images: Tensor, masks: Tensor, cells: np.ndarray, std: float
         images.copy_(_clipped(gaussian_like(images, std).mul_(inside), images))
         return
     pixels = inside.numpy().view(bool).ravel().nonzero()[0]
-    if n > 1:
+    if n > 1:  # from places in the masks to places in each image's first channel
         pixels += pixels // plane * ((channels - 1) * plane)
-    chosen, values = (
-        torch.from_numpy((pixels + np.arange(0, channels * plane, plane)[:, None]).ravel()),
-        images.view(-1),
-    )
+    chosen = torch.from_numpy((pixels + np.arange(0, channels * plane, plane)[:, None]).ravel())
+    values = images.view(-1)
     clean = values.index_select(0, chosen)
     values.scatter_(0, chosen, _clipped(gaussian_like(clean, std), clean))
 

@@ -60,13 +60,11 @@ class MocoView:
         places = np.where(jitter, hue_turns(order), 4).argsort(kind="stable")
         views = resized_crop(images, places, boxes[places], self.size, flip[places])
         if count := jitter.sum():
-            color_jitter_(
-                views[:count], 2 * JITTER * rng.random((count, 4)) + (NO_JITTER - JITTER), order[places[:count]]
-            )
-        if len(greyed := grey[places].nonzero()[0]):
-            views.index_copy_(
-                0, rows := send(greyed, out.device), luma(views.index_select(0, rows)).expand(-1, 3, -1, -1)
-            )
+            factors = rng.uniform(NO_JITTER - JITTER, NO_JITTER + JITTER, (count, 4))
+            color_jitter_(views[:count], factors, order[places[:count]])
+        if grey.any():
+            greyed = send(grey[places].nonzero()[0], out.device)
+            views.index_copy_(0, greyed, luma(views.index_select(0, greyed)).expand(-1, 3, -1, -1))
 
         (blurred,), (sharp,) = blur[places].nonzero(), (~blur[places]).nonzero()
         if len(blurred):
