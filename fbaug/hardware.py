@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from PIL import Image
 
 from fbaug.errors import UserError
+from fbaug.precision import mixed_precision
 from fbaug.storage import cache_dir
 
 MAX_PIXELS = 250_000_000
@@ -28,7 +29,7 @@ class Hardware:
     bf16: bool = False
 
     def autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self.device.type, torch.bfloat16) if self.bf16 else nullcontext()
+        return mixed_precision(self.device) if self.bf16 else nullcontext()
 
     def describe(self) -> dict[str, Any]:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else _processor()

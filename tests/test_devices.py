@@ -60,6 +60,15 @@ def test_a_step_in_bf16_keeps_the_loss_in_fp32(make):
     assert (loss.dtype, bool(loss.isfinite())) == (torch.float32, True)
 
 
+@pytest.mark.parametrize(("groups", "training", "in_fp32"), [(4, True, True), (4, False, False), (1, True, False)])
+def test_under_bf16_the_cpu_trains_only_depthwise_convolutions_in_fp32(groups, training, in_fp32):
+    convolution, images = torch.nn.Conv2d(4, 4, 5, groups=groups), torch.randn(2, 4, 9, 9).bfloat16()
+    with torch.set_grad_enabled(training), Hardware(torch.device("cpu"), bf16=True).autocast():
+        output = convolution(images)
+    assert output.dtype == torch.bfloat16
+    assert torch.equal(output, convolution(images.float()).bfloat16()) == in_fp32
+
+
 def test_jobs_spread_over_the_gpus():
     with least_used(2) as first:
         with least_used(2) as second, least_used(2) as third:
