@@ -41,7 +41,7 @@ def predict_masks(images: Files, folder: Path, build: Callable[[], nn.Module], s
             batch_size = max(1, BATCH_PIXELS[hardware.device.type] // (size[0] * size[1]))
             while batch := list(islice(inputs, batch_size)):
                 rows, sizes, pixels = zip(*batch, strict=True)
-                with torch.inference_mode():
+                with torch.inference_mode(), hardware.autocast():
                     scores = segmenter(torch.stack(pixels).to(hardware.device)).cpu().numpy()
                 for row, image_size, score in zip(rows, sizes, scores, strict=True):
                     _save(score[0], image_size, masks.path(row))

@@ -27,7 +27,7 @@ SIZES = {"u2net": (320, 320), "u2netp": (320, 320), "sam2": (512, 512)}
 
 
 class MaskSource(Settings):
-    """A folder of masks if `root` is set, and a segmenter otherwise. Masks are always predicted in fp32."""
+    """A folder of masks if `root` is set, and a segmenter otherwise."""
 
     segmenter: Literal["u2net", "u2netp", "sam2"] = "u2net"
     weights: UserPath | None = None  # a U²-Net file; a SAM 2 folder or Hub name. By default the published ones

@@ -122,6 +122,7 @@ class U2NetSegmenter(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         brightest = images.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1)
-        saliency = self.network(self.normalize(images / brightest)).float().sigmoid()
+        with torch.autocast(images.device.type, enabled=False):  # bf16 visibly changes its masks
+            saliency = self.network(self.normalize(images / brightest)).sigmoid()
         # Half of the min-max stretch, without the division: a constant map gives an empty mask.
         return saliency - (saliency.amin(dim=(2, 3), keepdim=True) + saliency.amax(dim=(2, 3), keepdim=True)) / 2
