@@ -17,6 +17,7 @@ from fbaug.masks.u2net import U2Net, U2NetSegmenter, load_u2net
 from helpers import make_classes, save
 
 CPU = Hardware(torch.device("cpu"))
+BF16 = Hardware(torch.device("cpu"), bf16=True)
 
 
 class Bright(nn.Module):
@@ -54,6 +55,9 @@ def test_the_segmenter_follows_the_makers_recipe():
     segmenter = U2NetSegmenter(network)
     assert ((segmenter(torch.cat([image, image * 0]))[:1] > 0) == expected).float().mean() > 0.999
     assert segmenter(image * 0).isfinite().all()
+    with BF16.autocast():
+        scores = segmenter(image)
+    assert torch.equal(scores, segmenter(image))
 
 
 def test_a_foreign_checkpoint_is_named():
@@ -85,12 +89,13 @@ def test_statistics_count_the_failures():
     assert statistics.doubtful.tolist() == [2, 3, 4, 1]
 
 
-def test_sam2_runs_at_a_size_that_is_not_square():
+@pytest.mark.parametrize("hardware", [CPU, BF16], ids=["fp32", "bf16"])
+def test_sam2_runs_at_a_size_that_is_not_square(hardware):
     import transformers
 
     transformers.Sam2Model(transformers.Sam2Config()).save_pretrained("sam2")
     save("d/a.png", np.random.default_rng(0).integers(256, size=(50, 21, 3), dtype=np.uint8))
-    masks = MaskSource(segmenter="sam2", weights="sam2", size=(64, 32)).files(find_images(Path("d")), CPU)
+    masks = MaskSource(segmenter="sam2", weights="sam2", size=(64, 32)).files(find_images(Path("d")), hardware)
     assert load_mask(masks.path(0)).shape == (50, 21)
 
 
