@@ -68,6 +68,7 @@ class DomainBenchmark(Job):
     """A pair such as P2S adapts the model of P to S. One such as P2ACS adapts one model to the union of A, C and S."""
 
     baseline: ClassVar[str] = "moco"
+    recipes: ClassVar[tuple[str, ...]] = ("paper", "improved")
 
     data: Domains
     pairs: Annotated[

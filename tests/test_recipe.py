@@ -78,7 +78,8 @@ def test_an_improved_model_describes_people_with_the_backbones_own_width(train):
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [
-        (["experiment=pacs_single"], "no recipe=improved"),
+        (["experiment=classify", "data.root=photos"], "no recipe=improved"),
+        (["experiment=adapt", "data.root=photos", "source_model=model.pt"], "no recipe=improved"),
         (["experiment=reid_demo", "train.batch_size=30"], "must divide"),
         (["experiment=reid_demo", "train.images_per_person=1"], "triplet"),
     ],

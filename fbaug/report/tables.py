@@ -11,7 +11,7 @@ NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
 # What an arm's gain is measured against. The paper sets its method against Random Erasing too.
 BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
-BASELINES |= {"improved": ("none", "erasing", "fbaug_erasing")}
+BASELINES |= {"improved": ("moco", "none", "erasing", "fbaug", "fbaug_erasing")}
 SIDE_FIGURES = {"source_only": "source only", "oracle": "oracle"}
 
 
@@ -53,8 +53,10 @@ def beside_paper(paper: PaperTable, budget: str, arms: Sequence[Arm], only_run: 
             [*columns, *(column for arm in arms for column in arm.columns if column[1] not in SIDE_FIGURES)]
         )
         columns = [column for column in ran if any(arm.by_seed(column) for arm in arms)]
-    tabled = {method for table in TABLES if table.experiment == paper.experiment for method in table.methods}
-    shown = [arm for arm in arms if only_run or arm.method in paper.methods or arm.method not in tabled]
+    siblings = [table for table in TABLES if table.experiment == paper.experiment]
+    tabled = {method for table in siblings for method in table.methods}
+    untabled = {arm.method for arm in arms} - tabled if paper == siblings[0] else set()  # shown once, in the first
+    shown = [arm for arm in arms if only_run or arm.method in {*paper.methods, *untabled}]
     if not only_run:  # every row of the paper appears, run or not
         present = {(arm.backbone, arm.label) for arm in shown}
         wanted = ((backbone, method) for backbone in paper.backbones for method in paper.methods)

@@ -1,0 +1,2 @@
+# The arm of recipe=improved on PACS.
+defaults: [/augment/moco@_here_]

@@ -1,0 +1,2 @@
+# The arm of recipe=improved in re-identification.
+defaults: [/augment/erasing@_here_]
