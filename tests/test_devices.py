@@ -61,12 +61,26 @@ def test_a_step_in_bf16_keeps_the_loss_in_fp32(make):
 
 
 @pytest.mark.parametrize(("groups", "training", "in_fp32"), [(4, True, True), (4, False, False), (1, True, False)])
-def test_under_bf16_the_cpu_trains_only_depthwise_convolutions_in_fp32(groups, training, in_fp32):
+def test_under_bf16_the_cpu_trains_depthwise_convolutions_in_fp32(groups, training, in_fp32):
     convolution, images = torch.nn.Conv2d(4, 4, 5, groups=groups), torch.randn(2, 4, 9, 9).bfloat16()
     with torch.set_grad_enabled(training), Hardware(torch.device("cpu"), bf16=True).autocast():
         output = convolution(images)
     assert output.dtype == torch.bfloat16
     assert torch.equal(output, convolution(images.float()).bfloat16()) == in_fp32
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (7, 2), (7, 4)])
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_under_bf16_narrow_maps_get_the_gradients_of_fp32(kernel, stride, width):
+    convolution = torch.nn.Conv2d(32, 32, kernel, stride, kernel // 2).to(memory_format=torch.channels_last)
+    images = torch.randn(8, 32, 2, width).contiguous(memory_format=torch.channels_last)
+    with Hardware(torch.device("cpu"), bf16=True).autocast():
+        mixed = convolution(images)
+    ours, exact = (
+        torch.autograd.grad(output.float().square().sum(), convolution.weight)[0]
+        for output in (mixed, convolution(images))
+    )
+    assert (ours - exact).norm() < 0.02 * exact.norm()
 
 
 def test_jobs_spread_over_the_gpus():
