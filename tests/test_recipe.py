@@ -13,7 +13,7 @@ from fbaug.report.arms import sort_into_arms
 from fbaug.training.network import Network
 from reid.learner import shuffle_in_groups, triplet
 
-from helpers import QUICK_REID, ROOT, make_people, read_csv
+from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv
 
 CROPS = ["experiment=reid_custom", "data.root=crops", *QUICK_REID, "train.min_epoch_steps=2"]
 
@@ -73,6 +73,15 @@ def test_an_improved_model_describes_people_with_the_backbones_own_width(train):
     assert Network.load(model).backbone.forward_features(torch.zeros(1, 3, 64, 32)).shape == (1, 64, 4, 2)
     main(["predict", str(model), "crops/query", "-o", "features.csv"])
     assert list(read_csv("features.csv")[0])[1:] == [f"f{index}" for index in range(64)]
+
+
+@pytest.mark.parametrize("budget", ["cpu", "paper"])
+def test_improved_adapts_on_pacs_without_masks(train, tiny_pacs, budget):
+    arguments = ["experiment=pacs_single", "pairs=P2S", f"data.root={tiny_pacs}", *QUICK_PACS]
+    (record,) = train(*arguments, "recipe=improved", f"budget={budget}")
+    assert (record.method, record.settings["augment.name"], record.masks) == ("improved", "moco", None)
+    assert record.settings["adapt.decay"] == "cosine"
+    assert "adapt.decay" not in record.changes
 
 
 @pytest.mark.parametrize(

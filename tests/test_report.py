@@ -61,6 +61,9 @@ def test_a_recipe_shares_the_table_of_its_budget_in_rows_of_its_own():
     (table,) = cells([record(), *others])
     rows = ["fbaug", "improved+moco", "improved+fbaug", "improved+fbaug+adapt.epochs=9"]
     assert [table[row, "ours", "P→S"][:2] for row in rows] == ["70", "80", "81", "82"]
+    assert table["improved+moco", "gain over fbaug", "P→S"] == "+10.0 (n=1)"
+    (ablation,) = cells([record(), *others], "Table 3")
+    assert {method for method, _, _ in ablation} == {"moco", "bps", "fpn", "fbaug"}
 
 
 def test_an_average_needs_all_its_cells():
