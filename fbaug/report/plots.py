@@ -21,6 +21,7 @@ COLOURS = {
     "grayscale": "C2",
     "fbaug_erasing": "C1",
 }
+SPARE_COLOURS = ["tab:purple", "tab:brown", "tab:pink", "tab:olive", "tab:cyan"]  # for all other arms
 
 
 def plot_data(arms: Sequence[Arm]) -> Iterator[tuple[str, str, Panels]]:
@@ -30,8 +31,8 @@ def plot_data(arms: Sequence[Arm]) -> Iterator[tuple[str, str, Panels]]:
         slug = "-".join([experiment, re.split(r"\W", budget)[0], *([digest(budget)[:6]] if "+" in budget else [])])
         if curves := _curves(own):
             yield f"epochs-{slug}.png", f"{experiment}, budget={budget}", curves
-        if experiment == ABLATION.experiment:
-            yield f"ablation-{slug}.png", f"Table 3, budget={budget}", _bars(own)
+        if experiment == ABLATION.experiment and (bars := _bars([arm for arm in own if arm.method != "improved"])):
+            yield f"ablation-{slug}.png", f"Table 3, budget={budget}", bars
 
 
 def _curves(arms: Sequence[Arm]) -> Panels:
@@ -67,6 +68,7 @@ def draw(path: Path, title: str, panels: Panels) -> None:
         axes = figure.add_subplot(
             rows, columns, place, title=name, ylabel="held-out accuracy (%)" if "reid" in title else "accuracy (%)"
         )
+        axes.set_prop_cycle(color=SPARE_COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
         if path.name.startswith("ablation"):
             for label, (mean, spread, paper) in series.items():
