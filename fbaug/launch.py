@@ -56,9 +56,11 @@ def _launch(config: DictConfig) -> None:
             log.warning("budget=paper is sized for a GPU, and this is a CPU. For a short run, pass budget=cpu.")
         cells = job.cells()
         defaults = validate(job_type, _resolve(_without_overrides(config))).settings()
+        absent = sorted(defaults.keys() - job.settings().keys())
+        turned_off = {key: OmegaConf.select(config, key) for key in absent if not key.startswith("augment.")}
         with job.logger.open(job.name, title, values, job.output_dir) as tracker:
             resolved = OmegaConf.to_yaml(values)
-            records = run_job(job, cells, Workspace(job.output_dir, hardware, tracker, resolved, defaults))
+            records = run_job(job, cells, Workspace(job.output_dir, hardware, tracker, resolved, defaults, turned_off))
     print_job(records, [cell.folder(job.output_dir) for cell in cells])
     log.info("`fbaug report` on %s sets all its runs side by side", job.output_dir)
 

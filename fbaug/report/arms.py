@@ -121,7 +121,7 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
 
 def _is_of_method(record: Record, key: str) -> bool:
     """Otherwise it is of the budget. A recipe brings its own network and schedule, so all its settings are its own."""
-    is_recipes = ARM in record.settings and key in record.settings and key not in ROUTES
+    is_recipes = ARM in record.settings and "." in key and key not in ROUTES  # undotted keys are of the data
     return is_recipes or key.startswith(("augment.", "masks"))
 
 

@@ -63,6 +63,7 @@ class Workspace:
     tracker: Tracker
     config: str = ""  # resolved, as YAML
     defaults: dict[str, Any] | None = None  # the settings of the same job without overrides
+    turned_off: dict[str, Any] = field(default_factory=dict)  # a recipe's options; settings hold only those in use
 
     def complete(self, cell: Cell, train: Callable[["Run"], Outcome]) -> Record:
         """The cell's record, after training it unless it is done. Of parallel jobs, one trains and the others wait."""
@@ -82,7 +83,7 @@ class Workspace:
         return Record(
             id=run.cell.id,
             **asdict(run.cell),
-            **asdict(replace(outcome, changes=changes | outcome.changes)),
+            **asdict(replace(outcome, changes=changes | self.turned_off | outcome.changes)),
             history=run.history,
             seconds=round(run.seconds, 1),
             device=self.hardware.describe(),
