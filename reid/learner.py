@@ -8,8 +8,11 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from fbaug.errors import UserError
-from fbaug.settings import Count, NonNegative, option
+from fbaug.settings import Count, Share, option
+from fbaug.training.heads import CosineClassifier
 from fbaug.training.supervised import Supervised, SupervisedSchedule
+
+SCALE = 16  # from cosines to logits
 
 
 class ReidSchedule(SupervisedSchedule):
@@ -17,15 +20,19 @@ class ReidSchedule(SupervisedSchedule):
 
     bottleneck: bool = option(True)  # without it, the feature is the backbone's own after a BatchNorm, with no dropout
     images_per_person: Count = option(1)  # a batch is made of groups of this many images of one person
-    triplet_margin: NonNegative | None = option(None)  # adds the triplet loss
+    dilate: bool = option(True)  # on a map a few cells wide, dilated kernels mostly read padding
+    stripes: Annotated[int, Field(ge=0, le=16)] = option(0)  # horizontal ones, pooled beside the whole image
+    pool_power: Annotated[float, Field(ge=1, le=6)] = option(1.0)  # of the generalised mean; more underflows float32
+    cosine_margin: Share | None = option(None)  # turns the classifier into one of cosines
+    pair_margin: Share | None = option(None)  # adds the pair loss
     shift: Annotated[int, Field(ge=0, le=64)] = option(0)  # an image moves by up to this many pixels each way
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.batch_size % self.images_per_person:
             raise UserError(f"images_per_person={self.images_per_person} must divide batch_size={self.batch_size}")
-        if self.triplet_margin is not None and not 2 <= self.images_per_person < self.batch_size:
-            raise UserError("The triplet loss needs two people in a batch, and images_per_person of 2 or more")
+        if self.pair_margin is not None and not 2 <= self.images_per_person < self.batch_size:
+            raise UserError("The pair loss needs two people in a batch, and images_per_person of 2 or more")
         return self
 
 
@@ -40,9 +47,17 @@ class ReidLearner(Supervised):
         shift = self.schedule.shift
         return super().view(F.pad(images, [shift] * 4) if shift else images)
 
-    def terms(self, pooled: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        margin = self.schedule.triplet_margin
-        return super().terms(pooled, labels) | ({} if margin is None else {"triplet": triplet(pooled, labels, margin)})
+    def terms(self, features: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        schedule, classifier = self.schedule, self.network.classifier
+        if schedule.cosine_margin is None:
+            terms = super().terms(features, labels)
+        else:
+            assert isinstance(classifier, CosineClassifier)
+            cosines = classifier.cosines(self.network.dropout(features))
+            terms = {"cross_entropy": margin_loss(cosines, labels, schedule.cosine_margin, schedule.label_smoothing)}
+        if schedule.pair_margin is not None:
+            terms["pairs"] = pair_loss(features, labels, schedule.pair_margin)
+        return terms
 
 
 def shuffle_in_groups(labels: Tensor, size: int) -> Tensor:
@@ -57,9 +72,19 @@ def shuffle_in_groups(labels: Tensor, size: int) -> Tensor:
     return groups[torch.randperm(len(groups))].flatten()
 
 
-def triplet(features: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """Each image's farthest match must be nearer, by `margin`, than its nearest other person (Hermans et al., 2017)."""
-    distances, same = torch.cdist(features, features), labels[:, None] == labels
-    farthest_match = distances.masked_fill(~same, 0).amax(dim=1)
-    nearest_other = distances.masked_fill(same, torch.inf).amin(dim=1)
-    return F.relu(farthest_match - nearest_other + margin).mean()
+def margin_loss(cosines: Tensor, labels: Tensor, margin: float, smoothing: float) -> Tensor:
+    """In each part of `cosines` (N, people, parts), the right person must lead by `margin` (Wang et al., 2018)."""
+    is_right = labels[:, None] == torch.arange(cosines.shape[1], device=labels.device)
+    logits = SCALE * (cosines - margin * is_right[..., None])
+    return F.cross_entropy(logits, labels[:, None].expand(-1, cosines.shape[2]), label_smoothing=smoothing)
+
+
+def pair_loss(features: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """Each match of an image must be more like it, by `margin`, than each other person (Sun et al., 2020, eq. 1)."""
+    unit = F.normalize(features)
+    logits, same = SCALE * unit @ unit.T, labels[:, None] == labels
+    itself = torch.eye(len(labels), dtype=torch.bool, device=labels.device)
+    absent = -1e4  # finite, so that an image with no pair has a gradient of zero and not NaN
+    matches = (-logits).masked_fill(~same | itself, absent).logsumexp(dim=1)
+    others = logits.masked_fill(same, absent).logsumexp(dim=1)
+    return F.softplus(matches + others + SCALE * margin).mean()

@@ -27,22 +27,27 @@ from reid.metrics import evaluate
 log = logging.getLogger(__name__)
 
 
-def build_network(model: Backbone, image: Preprocessing, people: list[str], bottleneck: bool = True) -> Network:
+def build_network(model: Backbone, image: Preprocessing, people: list[str], train: ReidSchedule) -> Network:
     spec = Spec(
         kind="reid",
         backbone=model.backbone,
         options=model.options,
         classes=people,
         image=image,
-        feature_size=512 if bottleneck else None,
-        dropout=0.5 if bottleneck else 0,
+        feature_size=512 if train.bottleneck else None,
+        dropout=0.5 if train.bottleneck else 0,
+        dilate=train.dilate,
+        stripes=train.stripes,
+        pool_power=train.pool_power,
+        cosine=train.cosine_margin is not None,
     )
     network = Network(spec, model)
     if isinstance(network.bottleneck, nn.Linear):
         nn.init.kaiming_normal_(network.bottleneck.weight, mode="fan_out")
         nn.init.zeros_(network.bottleneck.bias)
-    nn.init.normal_(network.classifier.weight, std=0.001)
-    nn.init.zeros_(network.classifier.bias)
+    if isinstance(network.classifier, nn.Linear):
+        nn.init.normal_(network.classifier.weight, std=0.001)
+        nn.init.zeros_(network.classifier.bias)
     return network
 
 
@@ -105,7 +110,7 @@ class ReidJob(Job):
 
     def run(self, run: Run) -> Outcome:
         ids = np.unique(self.training.ids)
-        network = build_network(self.model, self.image, list(map(str, ids)), self.train.bottleneck).place(run.hardware)
+        network = build_network(self.model, self.image, list(map(str, ids)), self.train).place(run.hardware)
         inputs = self.load(self.training.files, self.image, run)
         training = Examples.of(inputs, np.searchsorted(ids, self.training.ids))
         held_out = Examples.of(

@@ -11,10 +11,12 @@ from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
 from fbaug.hardware import Hardware, claim, least_used
 from fbaug.training.loop import train_step
+from fbaug.training.network import Backbone, Preprocessing
 from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView
 from reid import evaluate
 from reid.learner import ReidLearner, ReidSchedule
+from reid.training import build_network
 
 from helpers import config, make_adacontrast, make_augment, make_inputs, make_network
 
@@ -32,8 +34,16 @@ class OneDevice(TorchDispatchMode):
 
 def make_supervised(hardware):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
-    schedule = ReidSchedule(**config("task/reid")["train"], images_per_person=4, triplet_margin=0.3, shift=2)
+    schedule = ReidSchedule(**config("task/reid")["train"])
     return ReidLearner(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
+
+
+def make_improved(hardware):
+    examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
+    schedule = ReidSchedule(**config("task/reid")["train"] | config("recipe/improved/paper/reid")["train"])
+    model = Backbone(backbone="resnet10t", pretrained=False, options=config("model/tiny")["options"])
+    network = build_network(model, Preprocessing(resize=20, crop=20, interpolation="bicubic"), list("abc"), schedule)
+    return ReidLearner(network.place(hardware), examples, schedule, None)
 
 
 def steps(learner, count=3):
@@ -41,7 +51,7 @@ def steps(learner, count=3):
     return [train_step(learner.train(), optimizer, torch.arange(8), step)["loss"] for step in range(count)][-1]
 
 
-LEARNERS = [make_supervised, lambda hardware: make_adacontrast(hardware, search="torch")]
+LEARNERS = [make_supervised, make_improved, lambda hardware: make_adacontrast(hardware, search="torch")]
 
 
 @pytest.mark.parametrize("make", LEARNERS)

@@ -199,14 +199,16 @@ def test_onnx_gives_what_predict_gives(photos, model):
         assert probabilities.max() == pytest.approx(float(row["confidence"]), abs=0.01)
 
 
-def test_reid_features_from_predict_and_from_onnx(train, refused):
+@pytest.mark.parametrize(("recipe", "width"), [("paper", 512), ("improved", 3 * 64)])
+def test_reid_features_from_predict_and_from_onnx(train, refused, recipe, width):
     make_people("crops")
-    train("experiment=reid_custom", "data.root=crops", "augment=none", *QUICK_REID, "image.resize=[48,24]")
+    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", f"recipe={recipe}", *QUICK_REID]
+    train(*arguments, "image.resize=[48,24]")
     model = next(Path("outputs").rglob("model.pt"))
     fbaug("predict", model, "crops/query", "-o", "features.csv")
     fbaug("export", model)
     name, *feature = read_csv("features.csv")[0].values()
-    assert len(feature) == 512
+    assert len(feature) == width
     assert run_onnx(model.with_suffix(".onnx"), f"crops/query/{name}")[1] @ np.array(feature, float) == pytest.approx(
         1, abs=1e-3
     )

@@ -8,14 +8,16 @@ from PIL import Image
 from fbaug.errors import UserError
 from fbaug.training.network import Backbone, Preprocessing
 from reid.datasets import People, PeopleSource
+from reid.learner import ReidSchedule
 from reid.training import build_network, first_of_each
 
-from helpers import QUICK_REID, make_people, weights_in
+from helpers import QUICK_REID, config, make_people, weights_in
 
 
 def test_the_network_has_the_papers_size():
     image = Preprocessing(resize=(256, 128), crop=(256, 128), interpolation="bicubic")
-    network = build_network(Backbone(backbone="resnet18", pretrained=False), image, list(map(str, range(751))))
+    model, schedule = Backbone(backbone="resnet18", pretrained=False), ReidSchedule(**config("task/reid")["train"])
+    network = build_network(model, image, list(map(str, range(751))), schedule)
     assert round(sum(parameter.numel() for parameter in network.parameters()) / 1e6, 1) == 11.8
     assert network.classifier.weight.std().item() == pytest.approx(0.001, rel=0.02)
 

@@ -14,8 +14,9 @@ from fbaug.data.cache import Pixels
 from fbaug.data.download import DEMO_HINT
 from fbaug.errors import UserError
 from fbaug.hardware import Hardware
-from fbaug.settings import ImageSize, Settings, UserPath
+from fbaug.settings import ImageSize, Settings, UserPath, option
 from fbaug.storage import file_digest
+from fbaug.training.heads import CosineClassifier, pool_parts
 from fbaug.training.tensors import load_tensors, save_tensors
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
@@ -75,9 +76,18 @@ class Spec(Settings):
     options: dict[str, Any]
     classes: list[str]
     image: Preprocessing
-    feature_size: int | None  # None: no bottleneck, so the feature has the backbone's width
+    feature_size: int | None  # None: no bottleneck, so the feature is as wide as what is pooled
     dropout: float = 0.0
     weight_norm: bool = False
+    dilate: bool = option(True)  # timm dilates what follows a stride that `output_stride` removed
+    stripes: int = option(0)  # of `pool_parts`
+    pool_power: float = option(1.0)
+    cosine: bool = option(False)  # a `CosineClassifier` instead of a linear one
+
+    @property
+    def pools_parts(self) -> bool:
+        """Otherwise the backbone pools in its own way."""
+        return self.stripes > 0 or self.pool_power != 1
 
 
 class Network(nn.Module):
@@ -93,7 +103,8 @@ class Network(nn.Module):
         self.bottleneck = nn.Linear(width, spec.feature_size) if spec.feature_size else nn.Identity()
         self.norm = nn.BatchNorm1d(self.feature_size)
         self.dropout = nn.Dropout(spec.dropout)
-        self.classifier = nn.Linear(self.feature_size, len(spec.classes))
+        shape, parts = (self.feature_size, len(spec.classes)), 1 if spec.feature_size else 1 + spec.stripes
+        self.classifier = CosineClassifier(*shape, parts) if spec.cosine else nn.Linear(*shape)
         if spec.weight_norm:
             weight_norm(self.classifier, dim=0)
         self.train()
@@ -104,21 +115,27 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Features (N, D) and logits (N, classes)."""
-        return self.head(self.pool(images))
+        features = self.embed(images)
+        return features, self.logits(features)
 
     def pool(self, images: Tensor) -> Tensor:
         """The backbone's output, in float32. Only the backbone runs in mixed precision."""
         inputs = self.normalize(images)
         with self.hardware.autocast():
-            return self.backbone(inputs).float()
+            if not self.spec.pools_parts:
+                return self.backbone(inputs).float()
+            maps = self.backbone.forward_features(inputs)
+        return pool_parts(maps.float(), self.spec.stripes, self.spec.pool_power)
 
-    def head(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.norm(self.bottleneck(pooled))
-        return features, self.classifier(self.dropout(features))
+    def embed(self, images: Tensor) -> Tensor:
+        return self.norm(self.bottleneck(self.pool(images)))
+
+    def logits(self, features: Tensor) -> Tensor:
+        return self.classifier(self.dropout(features))
 
     def describe_person(self, images: Tensor) -> Tensor:
         """The ReID feature: those of an image and its mirror, summed and normalised."""
-        return nn.functional.normalize(self(images)[0] + self(images.flip(-1))[0])
+        return nn.functional.normalize(self.embed(images) + self.embed(images.flip(-1)))
 
     def test_views(self, pixels: Pixels, rows: Tensor | None = None) -> Iterator[Tensor]:
         """Put the network in eval mode, and yield batches of the test view of `rows`, by default all."""
@@ -155,7 +172,7 @@ def model_file(path: Path) -> Path:
 
 
 def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
-    """The timm model without its classifier, and the width of what it gives."""
+    """The timm model without its classifier, and the width of what is pooled from it."""
     options = dict(spec.options)
     config = timm.get_pretrained_cfg(spec.backbone)
     if config and config.fixed_input_size:
@@ -169,10 +186,23 @@ def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
         advice = f"\nWithout the Hugging Face Hub, pass model.weights=FILE. {DEMO_HINT}" if pretrained else ""
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
         raise UserError(f"Could not build {spec.backbone} ({cause}){advice}") from None
+    if not spec.dilate:
+        _undilate(backbone)
+    forward = backbone.eval().forward_features if spec.pools_parts else backbone.eval()
     try:
         with torch.no_grad():
-            return backbone, backbone.eval()(torch.zeros(1, 3, *spec.image.crop)).shape[1]
+            output = forward(torch.zeros(1, 3, *spec.image.crop))
     except (RuntimeError, AssertionError) as error:
         raise UserError(
             f"{spec.backbone} cannot take images of {spec.image.crop}; change image.crop ({error})"
         ) from None
+    if spec.pools_parts and (output.ndim != 4 or output.shape[1] != backbone.num_features):
+        raise UserError(f"{spec.backbone} gives no feature map (N, C, H, W); set train.stripes=0 train.pool_power=1")
+    return backbone, output.shape[1] * (1 + spec.stripes)
+
+
+def _undilate(backbone: nn.Module) -> None:
+    for layer in backbone.modules():
+        if isinstance(layer, nn.Conv2d) and not isinstance(layer.padding, str):
+            layer.padding = tuple(pad // step for pad, step in zip(layer.padding, layer.dilation, strict=True))
+            layer.dilation = (1, 1)

@@ -61,12 +61,12 @@ class Supervised(Learner):
         images, masks = self.examples.inputs[self.examples.rows[rows]]
         if self.augment:
             images = self.augment(images, masks)
-        pooled = self.network.pool(self.view(images))
-        return self.terms(pooled, send(self.examples.labels[rows], pooled.device))
+        features = self.network.embed(self.view(images))
+        return self.terms(features, send(self.examples.labels[rows], features.device))
 
     def view(self, images: Tensor) -> Tensor:
         return weak_view(images, self.network.spec.image.crop, self.schedule.flip_p)
 
-    def terms(self, pooled: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        _, logits = self.network.head(pooled)
+    def terms(self, features: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        logits = self.network.logits(features)
         return {"cross_entropy": F.cross_entropy(logits, labels, label_smoothing=self.schedule.label_smoothing)}

@@ -24,7 +24,8 @@ from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner, train_step
 from fbaug.training.network import Backbone, Network, Preprocessing
 from fbaug.training.schedule import Schedule
-from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule
+from fbaug.training.supervised import Examples, Supervised
+from reid.learner import ReidSchedule
 from reid.training import build_network
 
 ROUNDS = 3
@@ -103,8 +104,8 @@ def reid(hardware: Hardware) -> Iterator[Row]:
     root = write_folder(cache_dir() / "people", count, (128, 64))
     for model in "resnet18", "efficientnet_b4":
         config = _config("experiment=reid_market", f"model={model}", "augment=fbaug_erasing")
-        image, schedule = Preprocessing(**config.image), SupervisedSchedule(**config.train)
-        network = build_network(Backbone(**config.model), image, list(map(str, range(751)))).place(hardware)
+        image, schedule = Preprocessing(**config.image), ReidSchedule(**config.train)
+        network = build_network(Backbone(**config.model), image, list(map(str, range(751))), schedule).place(hardware)
         examples = Examples.of(_inputs(root, image, hardware), np.arange(count) % 751)
         learner = Supervised(network, examples, schedule, Augment(**config.augment))
         yield _row(f"{model}, {count} images", count, seconds(_epochs(learner, schedule, forwards=0), ROUNDS))

@@ -1,4 +1,4 @@
 # @package _global_
 defaults: [/recipe/improved/paper/reid, _self_]
 
-train: {epochs: 4, lr: 7e-4, shift: 0}
+train: {epochs: 40, batch_size: 32, lr: 7e-4, shift: 4}

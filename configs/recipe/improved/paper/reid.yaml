@@ -1,5 +1,5 @@
 # @package _global_
-# After Luo et al., Bag of Tricks and a Strong Baseline for Deep Person Re-identification, 2019.
+# Bag of Tricks (Luo et al., 2019), with losses on cosines and a feature in parts. docs/reid.md explains each key.
 _resnet18_weights: tv_in1k
 
 model:
@@ -13,8 +13,11 @@ train:
   head_lr_factor: 1
   warmup: 0.1
   decay: cosine
-  label_smoothing: 0.1
   bottleneck: false
   images_per_person: 4
-  triplet_margin: 0.3
+  dilate: false
+  stripes: 2
+  pool_power: 3
+  cosine_margin: 0.1
+  pair_margin: 0.1
   shift: 10
