@@ -9,7 +9,6 @@ from torch import Tensor
 
 from fbaug.errors import UserError
 from fbaug.settings import Count, Share, option
-from fbaug.training.heads import CosineClassifier
 from fbaug.training.supervised import Supervised, SupervisedSchedule
 
 SCALE = 16  # from cosines to logits
@@ -21,7 +20,6 @@ class ReidSchedule(SupervisedSchedule):
     bottleneck: bool = option(True)  # without it, the feature is the backbone's own after a BatchNorm, with no dropout
     images_per_person: Count = option(1)  # a batch is made of groups of this many images of one person
     dilate: bool = option(True)  # on a map a few cells wide, dilated kernels mostly read padding
-    stripes: Annotated[int, Field(ge=0, le=16)] = option(0)  # horizontal ones, pooled beside the whole image
     pool_power: Annotated[float, Field(ge=1, le=6)] = option(1.0)  # of the generalised mean; more underflows float32
     cosine_margin: Share | None = option(None)  # turns the classifier into one of cosines
     pair_margin: Share | None = option(None)  # adds the pair loss
@@ -48,12 +46,11 @@ class ReidLearner(Supervised):
         return super().view(F.pad(images, [shift] * 4) if shift else images)
 
     def terms(self, features: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        schedule, classifier = self.schedule, self.network.classifier
+        schedule = self.schedule
         if schedule.cosine_margin is None:
             terms = super().terms(features, labels)
         else:
-            assert isinstance(classifier, CosineClassifier)
-            cosines = classifier.cosines(self.network.dropout(features))
+            cosines = self.network.logits(features)
             terms = {"cross_entropy": margin_loss(cosines, labels, schedule.cosine_margin, schedule.label_smoothing)}
         if schedule.pair_margin is not None:
             terms["pairs"] = pair_loss(features, labels, schedule.pair_margin)
@@ -73,10 +70,9 @@ def shuffle_in_groups(labels: Tensor, size: int) -> Tensor:
 
 
 def margin_loss(cosines: Tensor, labels: Tensor, margin: float, smoothing: float) -> Tensor:
-    """In each part of `cosines` (N, people, parts), the right person must lead by `margin` (Wang et al., 2018)."""
+    """In `cosines` (N, people), the right person must lead by `margin` (Wang et al., 2018)."""
     is_right = labels[:, None] == torch.arange(cosines.shape[1], device=labels.device)
-    logits = SCALE * (cosines - margin * is_right[..., None])
-    return F.cross_entropy(logits, labels[:, None].expand(-1, cosines.shape[2]), label_smoothing=smoothing)
+    return F.cross_entropy(SCALE * (cosines - margin * is_right), labels, label_smoothing=smoothing)
 
 
 def pair_loss(features: Tensor, labels: Tensor, margin: float) -> Tensor:

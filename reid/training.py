@@ -37,7 +37,6 @@ def build_network(model: Backbone, image: Preprocessing, people: list[str], trai
         feature_size=512 if train.bottleneck else None,
         dropout=0.5 if train.bottleneck else 0,
         dilate=train.dilate,
-        stripes=train.stripes,
         pool_power=train.pool_power,
         cosine=train.cosine_margin is not None,
     )

@@ -199,7 +199,7 @@ def test_onnx_gives_what_predict_gives(photos, model):
         assert probabilities.max() == pytest.approx(float(row["confidence"]), abs=0.01)
 
 
-@pytest.mark.parametrize(("recipe", "width"), [("paper", 512), ("improved", 3 * 64)])
+@pytest.mark.parametrize(("recipe", "width"), [("paper", 512), ("improved", 64)])
 def test_reid_features_from_predict_and_from_onnx(train, refused, recipe, width):
     make_people("crops")
     arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", f"recipe={recipe}", *QUICK_REID]

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 from fbaug.cli import main
 from fbaug.records import Record
 from fbaug.report.arms import sort_into_arms
-from fbaug.training.heads import CosineClassifier, pool_parts
+from fbaug.training.heads import CosineClassifier, generalised_mean
 from fbaug.training.network import Network
 from reid.learner import SCALE, margin_loss, pair_loss, shuffle_in_groups
 
@@ -30,27 +30,25 @@ def test_groups_are_of_one_person_and_hold_every_image():
     assert not torch.equal(rows, shuffle_in_groups(labels, 4))
 
 
-def test_parts_are_the_whole_map_and_then_its_stripes_from_the_top():
+def test_the_generalised_mean_of_each_channel():
     maps = torch.tensor([[[1.0, 7], [3, 3]], [[2, 2], [14, -5]]])[None]  # two channels; negatives count as zero
-    assert pool_parts(maps, 2, 2)[0].tolist() == pytest.approx([17**0.5, 51**0.5, 5, 2, 3, 98**0.5])
-    assert pool_parts(maps, 0, 1)[0].tolist() == pytest.approx([3.5, 4.5])
+    assert generalised_mean(maps, 2)[0].tolist() == pytest.approx([17**0.5, 51**0.5])
+    assert generalised_mean(maps, 1)[0].tolist() == pytest.approx([3.5, 4.5])
 
 
 def test_a_silent_channel_has_a_gradient_at_the_highest_power():
     maps = torch.zeros(1, 2, 4, 2, requires_grad=True)
-    pool_parts(maps, 2, 6).sum().backward()
+    generalised_mean(maps, 6).sum().backward()
     assert maps.grad.isfinite().all()
 
 
-def test_each_part_has_its_own_cosines_and_margin():
-    classifier = CosineClassifier(4, 2, parts=2)
-    classifier.weight.data = torch.tensor([[[2.0, 0], [0, 5]], [[0, 1], [-3, 0]]])
-    features = torch.tensor([[3.0, 4, 10, 0]])
-    cosines = classifier.cosines(features)
-    torch.testing.assert_close(cosines, torch.tensor([[[0.6, 0], [0.8, -1]]]))
-    torch.testing.assert_close(classifier(features), torch.tensor([[0.3, -0.1]]))
-    by_part = [math.log1p(math.exp(SCALE * (other - right + 0.1))) for right, other in [(0.6, 0.8), (0, -1)]]
-    assert margin_loss(cosines, torch.tensor([0]), 0.1, 0).item() == pytest.approx(sum(by_part) / 2)
+def test_the_margin_comes_off_the_right_persons_cosine():
+    classifier = CosineClassifier(2, 2)
+    classifier.weight.data = torch.tensor([[2.0, 0], [0, 5]])
+    cosines = classifier(torch.tensor([[3.0, 4], [-10, 0]]))
+    torch.testing.assert_close(cosines, torch.tensor([[0.6, 0.8], [-1, 0]]))
+    losses = [math.log1p(math.exp(SCALE * (other - right + 0.1))) for right, other in [(0.6, 0.8), (0, -1)]]
+    assert margin_loss(cosines, torch.tensor([0, 1]), 0.1, 0).item() == pytest.approx(sum(losses) / 2)
 
 
 def test_the_pair_loss_sets_each_match_against_each_other_person():
@@ -95,7 +93,7 @@ def test_improved_has_rows_of_its_own_beside_the_papers(train):
     assert len({arm.label.partition("+image")[0] for arm in sort_into_arms(records)}) == 3
 
 
-def test_an_improved_model_describes_people_by_three_parts(train):
+def test_an_improved_model_describes_people_by_its_backbones_channels(train):
     make_people("crops")
     train(*CROPS, "recipe=improved")  # its arm needs no masks
     (model,) = Path("outputs").rglob("model.pt")
@@ -103,32 +101,32 @@ def test_an_improved_model_describes_people_by_three_parts(train):
     assert backbone.forward_features(torch.zeros(1, 3, 64, 32)).shape == (1, 64, 4, 2)
     assert {layer.dilation for layer in backbone.modules() if isinstance(layer, torch.nn.Conv2d)} == {(1, 1)}
     main(["predict", str(model), "crops/query", "-o", "features.csv"])
-    assert list(read_csv("features.csv")[0])[1:] == [f"f{index}" for index in range(3 * 64)]
+    assert list(read_csv("features.csv")[0])[1:] == [f"f{index}" for index in range(64)]
 
 
-@pytest.mark.parametrize("change", ["bottleneck=true", "cosine_margin=null", "pair_margin=null", "stripes=0"])
+@pytest.mark.parametrize("change", ["bottleneck=true", "cosine_margin=null", "pair_margin=null", "pool_power=1"])
 def test_each_option_can_be_changed_alone(train, change):
     make_people("crops")
     (record,) = train(*CROPS, "recipe=improved", f"train.{change}")
     (model,) = Path("outputs").rglob("model.pt")
     features = Network.load(model).describe_person(torch.zeros(1, 3, 32, 16))
-    assert features.shape[1] == {"bottleneck=true": 512, "stripes=0": 64}.get(change, 3 * 64)
+    assert features.shape[1] == (512 if change == "bottleneck=true" else 64)
     assert ("loss/pairs" in record.history[0]) == (change != "pair_margin=null")
 
 
 def test_an_option_that_is_turned_off_makes_a_row_of_its_own(train):
     make_people("crops")
-    records = train("-m", *CROPS, "recipe=improved", "train.stripes=0,2")
-    assert {record.changes.get("train.stripes", "unchanged") for record in records} == {0, "unchanged"}
-    assert ["stripes=0" in arm.label for arm in sort_into_arms(records)].count(True) == 1
+    records = train("-m", *CROPS, "recipe=improved", "train.pool_power=1,3")
+    assert {record.changes.get("train.pool_power", "unchanged") for record in records} == {1, "unchanged"}
+    assert ["pool_power=1" in arm.label for arm in sort_into_arms(records)].count(True) == 1
 
 
 @pytest.mark.parametrize("backbone", ["test_vit", "swin_tiny_patch4_window7_224"])
-def test_stripes_need_a_feature_map(refused, backbone):
+def test_the_generalised_mean_needs_a_feature_map(refused, backbone):
     make_people("crops")
     model = ["model=resnet18", f"model.backbone={backbone}", "model.pretrained=false", "image.resize=32"]
-    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", "+train.stripes=2", *model]
-    assert "train.stripes=0" in refused("train", *arguments)
+    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", "+train.pool_power=3", *model]
+    assert "train.pool_power=1" in refused("train", *arguments)
 
 
 @pytest.mark.parametrize("budget", ["cpu", "paper"])

@@ -16,7 +16,7 @@ from fbaug.errors import UserError
 from fbaug.hardware import Hardware
 from fbaug.settings import ImageSize, Settings, UserPath, option
 from fbaug.storage import file_digest
-from fbaug.training.heads import CosineClassifier, pool_parts
+from fbaug.training.heads import CosineClassifier, generalised_mean
 from fbaug.training.tensors import load_tensors, save_tensors
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
@@ -80,14 +80,8 @@ class Spec(Settings):
     dropout: float = 0.0
     weight_norm: bool = False
     dilate: bool = option(True)  # timm dilates what follows a stride that `output_stride` removed
-    stripes: int = option(0)  # of `pool_parts`
-    pool_power: float = option(1.0)
+    pool_power: float = option(1.0)  # of `generalised_mean`; at 1 the backbone pools in its own way
     cosine: bool = option(False)  # a `CosineClassifier` instead of a linear one
-
-    @property
-    def pools_parts(self) -> bool:
-        """Otherwise the backbone pools in its own way."""
-        return self.stripes > 0 or self.pool_power != 1
 
 
 class Network(nn.Module):
@@ -103,8 +97,7 @@ class Network(nn.Module):
         self.bottleneck = nn.Linear(width, spec.feature_size) if spec.feature_size else nn.Identity()
         self.norm = nn.BatchNorm1d(self.feature_size)
         self.dropout = nn.Dropout(spec.dropout)
-        shape, parts = (self.feature_size, len(spec.classes)), 1 if spec.feature_size else 1 + spec.stripes
-        self.classifier = CosineClassifier(*shape, parts) if spec.cosine else nn.Linear(*shape)
+        self.classifier = (CosineClassifier if spec.cosine else nn.Linear)(self.feature_size, len(spec.classes))
         if spec.weight_norm:
             weight_norm(self.classifier, dim=0)
         self.train()
@@ -122,10 +115,10 @@ class Network(nn.Module):
         """The backbone's output, in float32. Only the backbone runs in mixed precision."""
         inputs = self.normalize(images)
         with self.hardware.autocast():
-            if not self.spec.pools_parts:
+            if self.spec.pool_power == 1:
                 return self.backbone(inputs).float()
             maps = self.backbone.forward_features(inputs)
-        return pool_parts(maps.float(), self.spec.stripes, self.spec.pool_power)
+        return generalised_mean(maps.float(), self.spec.pool_power)
 
     def embed(self, images: Tensor) -> Tensor:
         return self.norm(self.bottleneck(self.pool(images)))
@@ -188,7 +181,7 @@ def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
         raise UserError(f"Could not build {spec.backbone} ({cause}){advice}") from None
     if not spec.dilate:
         _undilate(backbone)
-    forward = backbone.eval().forward_features if spec.pools_parts else backbone.eval()
+    forward = backbone.eval() if spec.pool_power == 1 else backbone.eval().forward_features
     try:
         with torch.no_grad():
             output = forward(torch.zeros(1, 3, *spec.image.crop))
@@ -196,9 +189,9 @@ def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
         raise UserError(
             f"{spec.backbone} cannot take images of {spec.image.crop}; change image.crop ({error})"
         ) from None
-    if spec.pools_parts and (output.ndim != 4 or output.shape[1] != backbone.num_features):
-        raise UserError(f"{spec.backbone} gives no feature map (N, C, H, W); set train.stripes=0 train.pool_power=1")
-    return backbone, output.shape[1] * (1 + spec.stripes)
+    if spec.pool_power != 1 and (output.ndim != 4 or output.shape[1] != backbone.num_features):
+        raise UserError(f"{spec.backbone} gives no feature map (N, C, H, W); set train.pool_power=1")
+    return backbone, output.shape[1]
 
 
 def _undilate(backbone: nn.Module) -> None:

@@ -1,5 +1,5 @@
 # @package _global_
-# Bag of Tricks (Luo et al., 2019), with losses on cosines and a feature in parts. docs/reid.md explains each key.
+# Bag of Tricks (Luo et al., 2019), with losses on cosines. docs/reid.md explains each key.
 _resnet18_weights: tv_in1k
 
 model:
@@ -16,7 +16,6 @@ train:
   bottleneck: false
   images_per_person: 4
   dilate: false
-  stripes: 2
   pool_power: 3
   cosine_margin: 0.1
   pair_margin: 0.1
