@@ -1,11 +1,12 @@
 """`experiment=adapt`: a trained model and the user's unlabelled images in, an adapted model and predictions out."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
+from adacontrast.adaptation import REVISION, AdaContrast
+from adacontrast.job import AdaptationJob
 from adacontrast.scoring import adapt_and_score, answers_for
 from fbaug.data.files import Files, find_images
 from fbaug.data.labelled import class_of, label_by_folder, read_list
@@ -13,7 +14,6 @@ from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.settings import Settings, UserPath
 from fbaug.storage import digest, file_digest
-from fbaug.training.job import Job
 from fbaug.training.network import Network, model_file
 from fbaug.training.predictions import write_predictions
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
@@ -26,12 +26,9 @@ class TargetSource(Settings):
     list: UserPath | None = None
 
 
-class AdaptJob(Job):
-    baseline: ClassVar[str] = "moco"
-
+class AdaptJob(AdaptationJob):
     source_model: UserPath
     data: TargetSource
-    adapt: AdaptSchedule
 
     @cached_property
     def network(self) -> Network:
@@ -64,7 +61,7 @@ class AdaptJob(Job):
     def cells(self) -> list[Cell]:
         files, labels = self.target
         target = digest([files.fingerprint, files.names, None if labels is None else labels.tolist()])
-        inputs = {"model": file_digest(model_file(self.source_model)), "target": target}
+        inputs = {"model": file_digest(model_file(self.source_model)), "target": target, "revision": REVISION}
         return [self.cell(f"data-{target[:6]}", self.network.spec.backbone, files, inputs)]
 
     def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
@@ -73,7 +70,7 @@ class AdaptJob(Job):
     def run(self, run: Run) -> Outcome:
         files, labels = self.target
         network = self.network.place(run.hardware)
-        inputs = self.load(files, network.spec.image, run)
+        inputs = self.load_target(files, network.spec.image, run)
         answers = None if labels is None else answers_for({run.cell.setting: labels})
         scores, details = adapt_and_score(AdaContrast(network, inputs, self.adapt, self.augment), run, answers)
         write_predictions(run.folder / "predictions.csv", network, files.names, network.test_views(inputs.images))

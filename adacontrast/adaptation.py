@@ -21,6 +21,9 @@ from fbaug.training.schedule import Schedule
 from fbaug.transforms import MocoView, center_view, weak_view
 from fbaug.transforms.batch import send
 
+# Part of the identity of each adaptation and source run. Raise it when a change of the code changes their results.
+REVISION = "2"
+
 
 class AdaptSchedule(Schedule):
     """The `adapt` config."""
@@ -74,16 +77,20 @@ class AdaContrast(Learner):
         if self.augment.is_active:  # it works on the test view, and MoCo v2 follows
             images = center_view(images, self.size).contiguous()
             masks = None if masks is None else center_view(masks, self.size)
+        elif self.target.originals is not None:  # plain MoCo v2 crops the image at its own resolution
+            images = self.target.originals[rows]
         return weak, self.moco_view(self.augment(images, masks)), self.moco_view(self.augment(images, masks))
 
-    def losses(self, rows: Tensor) -> dict[str, Tensor]:
+    def losses(self, rows: Tensor, step: int) -> dict[str, Tensor]:
         weak, query_view, key_view = self.views(rows)
         with torch.no_grad():
             labels = self.bank.pseudo_labels(self.network(weak)[0])  # (N,)
             self.move_momentum_network()
             keys = F.normalize(self.momentum_network(key_view)[0])  # (N, D)
         features, logits = self.network(query_view)  # (N, D), (N, classes)
-        self.pending = weak, keys, labels
+        # As in the released code, the labels enter the queue before the loss, and their keys only after it.
+        self.queue.push_labels(labels, step)
+        self.pending = weak, keys
         queue, temperature = self.queue, self.schedule.temperature
         return {
             "pseudo_label": F.cross_entropy(logits, labels),
@@ -93,8 +100,8 @@ class AdaContrast(Learner):
 
     @torch.no_grad()
     def after_step(self, step: int) -> None:
-        weak, keys, labels = self.pending
-        self.queue.push(keys, labels, step)
+        weak, keys = self.pending
+        self.queue.push_keys(keys, step)
         features, logits = self.momentum_network(weak)
         self.bank.push(features, logits, step)
 

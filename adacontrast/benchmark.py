@@ -9,7 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
+from adacontrast.adaptation import REVISION, AdaContrast
+from adacontrast.job import AdaptationJob
 from adacontrast.neighbours import get_search
 from adacontrast.scoring import adapt_and_score, answers_for
 from adacontrast.source import build_classifier, train_classifier
@@ -22,7 +23,6 @@ from fbaug.records import Record, flatten
 from fbaug.settings import Count, Settings, UserPath
 from fbaug.storage import digest
 from fbaug.training.inputs import Inputs
-from fbaug.training.job import Job
 from fbaug.training.network import Backbone, Network, Preprocessing, architecture
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, SupervisedSchedule
@@ -64,10 +64,9 @@ class SourceSchedule(SupervisedSchedule):
         return self.model_copy(update={"epochs": self.epochs[letter]}) if isinstance(self.epochs, dict) else self
 
 
-class DomainBenchmark(Job):
+class DomainBenchmark(AdaptationJob):
     """A pair such as P2S adapts the model of P to S. One such as P2ACS adapts one model to the union of A, C and S."""
 
-    baseline: ClassVar[str] = "moco"
     recipes: ClassVar[tuple[str, ...]] = ("paper", "improved")
 
     data: Domains
@@ -78,7 +77,6 @@ class DomainBenchmark(Job):
     model: Backbone
     image: Preprocessing
     source: SourceSchedule
-    adapt: AdaptSchedule
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -114,7 +112,7 @@ class DomainBenchmark(Job):
         cells = []
         for pair in dict.fromkeys(self.pairs):
             target = digest([self.domains[letter].fingerprint for letter in pair[2:]])
-            inputs = {"source": self.domains[pair[0]].fingerprint, "target": target}
+            inputs = {"source": self.domains[pair[0]].fingerprint, "target": target, "revision": REVISION}
             cells.append(self.cell(pair, self.model.backbone, self._target(pair), inputs))
         return cells
 
@@ -136,7 +134,7 @@ class DomainBenchmark(Job):
         """It knows nothing of the arm or the target, so all of them share it."""
         settings = {key: value for key, value in self.describe().items() if key != "adapt"}
         settings |= {"precision": self.precision, "source": self.source.for_domain(letter).model_dump(mode="json")}
-        inputs = {"source": self.domains[letter].fingerprint}
+        inputs = {"source": self.domains[letter].fingerprint, "revision": REVISION}
         name, backbone = f"{self.data.name}_source", architecture(self.model.backbone)
         return Cell(name, self.budget, "source", backbone, letter, self.seed, flatten(settings), inputs)
 
@@ -156,7 +154,7 @@ class DomainBenchmark(Job):
         pair = run.cell.setting
         source = self._source_cell(pair[0])
         network = Network.load(source.folder(self.output_dir)).place(run.hardware)
-        target = self.load(self._target(pair), self.image, run)
+        target = self.load_target(self._target(pair), self.image, run)
         answers = answers_for({f"{pair[0]}2{letter}": self.domains[letter].labels for letter in pair[2:]})
         scores, details = adapt_and_score(AdaContrast(network, target, self.adapt, self.augment), run, answers)
         is_whole = all(self.data.is_whole(letter, self.domains[letter]) for letter in pair.replace("2", ""))

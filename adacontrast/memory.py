@@ -40,6 +40,8 @@ class Queue(nn.Module):
         self.keys = nn.Buffer(F.normalize(torch.randn(size, feature_size)))
         self.labels = nn.Buffer(torch.randint(classes, (size,)))
 
-    def push(self, keys: Tensor, labels: Tensor, step: int) -> None:
-        replace_oldest(self.keys, keys, step)
+    def push_labels(self, labels: Tensor, step: int) -> None:
         replace_oldest(self.labels, labels, step)
+
+    def push_keys(self, keys: Tensor, step: int) -> None:
+        replace_oldest(self.keys, keys, step)

@@ -30,15 +30,15 @@ def build_classifier(model: Backbone, image: Preprocessing, classes: Sequence[st
 
 
 class _Best(nn.Module):
-    """The network of the best epoch so far; of equally good ones, the latest."""
+    """The network of the best epoch so far; of equally good ones, the earliest."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = deepcopy(network).requires_grad_(False)
-        self.accuracy = nn.Buffer(torch.zeros((), dtype=torch.float64))
+        self.accuracy = nn.Buffer(torch.tensor(-torch.inf, dtype=torch.float64))
 
     def offer(self, network: Network, accuracy: float) -> None:
-        if accuracy >= self.accuracy:
+        if accuracy > self.accuracy:
             self.accuracy.fill_(accuracy)
             self.network.load_state_dict(network.state_dict())
 

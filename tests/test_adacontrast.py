@@ -8,10 +8,11 @@ import torch.nn.functional as F
 from adacontrast.losses import diversity, info_nce
 from adacontrast.memory import Bank, replace_oldest
 from adacontrast.neighbours import faiss_search, torch_search
+from adacontrast.source import _Best
 from fbaug.hardware import Hardware
 from fbaug.training.loop import train_step
 
-from helpers import make_adacontrast
+from helpers import make_adacontrast, make_network
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -90,6 +91,7 @@ def test_a_step_is_the_protocols():
     for own, leading in zip(follower.parameters(), student.parameters(), strict=True):
         own.copy_(0.9 * own + 0.1 * leading.detach())
     keys = F.normalize(follower(key_view)[0])
+    queue.labels[8:16] = labels  # the old keys there carry the new labels for this one step
     contrastive = info_nce(F.normalize(features), keys, labels, queue.keys, queue.labels, 0.07)
     expected = F.cross_entropy(logits, labels) + contrastive + diversity(logits)
     bank_features, bank_logits = follower(weak)
@@ -102,3 +104,30 @@ def test_a_step_is_the_protocols():
     oldest = [8, 9, 10, 11, 0, 1, 2, 3]
     torch.testing.assert_close(learner.bank.features[oldest], F.normalize(bank_features), **close)
     torch.testing.assert_close(learner.bank.probabilities[oldest], bank_logits.softmax(1), **close)
+
+
+def test_the_loss_meets_the_batchs_labels_on_the_old_keys(monkeypatch):
+    learner = make_adacontrast(CPU)
+    learner.begin()
+    learner.queue.labels.fill_(-1)
+    old_keys, seen = learner.queue.keys.clone(), {}
+
+    def spy(queries, keys, labels, queue, queue_labels, temperature):
+        seen.update(keys=keys, labels=labels, queue=queue.clone(), queue_labels=queue_labels.clone())
+        return info_nce(queries, keys, labels, queue, queue_labels, temperature)
+
+    monkeypatch.setattr("adacontrast.adaptation.info_nce", spy)
+    train_step(learner.train(), learner.schedule.optimizer(learner.network), torch.arange(8), step=1)
+    assert seen["queue_labels"].tolist() == [-1] * 8 + seen["labels"].tolist() + [-1] * 4
+    assert torch.equal(seen["queue"], old_keys)
+    assert torch.equal(learner.queue.keys[8:16], seen["keys"])
+
+
+@pytest.mark.parametrize(("accuracies", "kept"), [([90, 99, 99, 98], 1), ([0, 0], 0), ([1, 2, 3], 2)])
+def test_of_equally_good_source_epochs_the_earliest_is_kept(accuracies, kept):
+    network = make_network(CPU)
+    best = _Best(network)
+    for epoch, accuracy in enumerate(accuracies):
+        network.bottleneck.bias.data.fill_(epoch)
+        best.offer(network, accuracy)
+    assert best.network.bottleneck.bias.unique().tolist() == [kept]

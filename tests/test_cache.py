@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fbaug import load_image
-from fbaug.data.cache import Pixels, decode_all, decode_images
+from fbaug.data.cache import Pixels, decode_all, decode_images, decode_originals
 from fbaug.data.files import find_images
 from fbaug.errors import UserError
 from fbaug.storage import atomic
@@ -31,6 +31,14 @@ def test_the_cache_follows_content_and_size_and_not_the_place():
     assert decode(shutil.copytree("d", "moved")) == first
     assert first.stat().st_mtime_ns == written
     assert np.load(decode("d", (8, 12))).shape == (4, 3, 8, 12)
+
+
+def test_originals_are_kept_only_at_one_size_near_the_resized_one():
+    files = find_images(make_classes("d", "ab", 2))
+    assert np.array_equal(np.load(decode_originals(files, (12, 30)))[3], load_image("d/b/1.png"))
+    assert decode_originals(files, (11, 30)) is None
+    save("d/b/2.png", np.zeros((24, 25, 3), dtype=np.uint8))
+    assert decode_originals(find_images(Path("d")), (24, 24)) is None
 
 
 def test_an_edit_that_keeps_the_size_and_the_date_is_seen():

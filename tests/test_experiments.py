@@ -5,11 +5,14 @@ import pytest
 import torch
 import yaml
 
+from adacontrast.source import build_classifier
+from fbaug import load_image
 from fbaug.cli import main
 from fbaug.records import Record
-from fbaug.training.network import Network
+from fbaug.training.network import Backbone, Network, Preprocessing
+from fbaug.transforms import MocoView
 
-from helpers import QUICK_PACS, ROOT, assert_same_weights, read_csv, weights_in
+from helpers import QUICK_PACS, ROOT, assert_same_weights, config, read_csv, weights_in
 
 
 @pytest.fixture
@@ -109,6 +112,27 @@ def test_the_source_model_is_its_best_epoch(train, pacs):
     record, state = Record.read(folder / "record.json"), torch.load(folder / "checkpoint.pt")["learner"]
     assert state["best.accuracy"] == max(row["accuracy"] for row in record.history)
     assert torch.equal(Network.load(folder).bottleneck.weight, state["best.network.bottleneck.weight"])
+
+
+@pytest.mark.parametrize(("arm", "side"), [("moco", 24), ("fbaug", 16)])
+def test_plain_moco_crops_the_original_and_the_augmentation_the_test_view(
+    train, pacs, tiny_pacs, monkeypatch, arm, side
+):
+    given, view = [], MocoView.__call__
+    monkeypatch.setattr(MocoView, "__call__", lambda self, images: given.extend(images) or view(self, images))
+    train("experiment=pacs_single", "pairs=P2S", f"augment={arm}", *pacs)
+    assert {image.shape for image in given} == {(3, side, side)}
+    originals = {load_image(path).numpy().tobytes() for path in tiny_pacs.glob("PACS/sketch/*/*")}
+    assert ({image.numpy().tobytes() for image in given} == originals) == (arm == "moco")
+
+
+def test_efficientnet_trains_with_the_ports_stochastic_depth_and_momentum():
+    preset = config("model/efficientnet_b4")
+    model = Backbone(backbone=preset["backbone"], options=preset["options"], pretrained=False)
+    layers = list(build_classifier(model, Preprocessing(resize=32, crop=32, interpolation="bicubic"), "ab").modules())
+    assert {layer.momentum for layer in layers if isinstance(layer, torch.nn.BatchNorm2d)} == {0.01}
+    # The rate rises linearly over the 32 blocks.
+    assert max(getattr(layer, "drop_prob", 0) for layer in layers) == pytest.approx(0.2 * 31 / 32)
 
 
 def test_a_nan_loss_stops_the_run_without_a_record(refused, pacs):

@@ -2,3 +2,4 @@
 defaults: [resnet18, _self_]
 
 backbone: efficientnet_b4.ra2_in1k
+options: {drop_path_rate: 0.2, bn_momentum: 0.01} # stochastic depth and BatchNorm, as in that port

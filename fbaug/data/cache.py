@@ -18,6 +18,7 @@ from fbaug.transforms.batch import send
 
 VERSION = 1  # part of each array's name; raise it when decoding changes
 DEVICE_SHARE = 0.4  # of a GPU's free memory, that one array may take
+ORIGINAL_FACTOR = 2  # images whose side is more than this many times the resized one are not kept at their own size
 
 
 class Pixels:
@@ -51,6 +52,28 @@ def decode_images(files: Files, size: Size, interpolation: str) -> Path:
     """The uint8 array (N, 3, H, W) of `files`, built if no array has their content and this size."""
     key = ["images", files.fingerprint, size, interpolation]
     return _build(key, (len(files), 3, *size), "|u1", lambda row: read_resized(files.path(row), size, interpolation))
+
+
+class _SizesDiffer(Exception):
+    pass
+
+
+def decode_originals(files: Files, resize: Size) -> Path | None:
+    """The uint8 array of `files` without any resizing; None unless they share one size that is near `resize`."""
+    size = upright_size(files.path(0))
+    if any(own > ORIGINAL_FACTOR * resized for own, resized in zip(size, resize, strict=True)):
+        return None
+
+    def read(row: int) -> Tensor:
+        image = image_tensor(read_image(files.path(row)))
+        if image.shape[1:] != size:
+            raise _SizesDiffer
+        return image
+
+    try:
+        return _build(["originals", files.fingerprint], (len(files), 3, *size), "|u1", read)
+    except _SizesDiffer:
+        return None
 
 
 def decode_all(sets: Sequence[Files], size: Size, interpolation: str) -> None:

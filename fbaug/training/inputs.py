@@ -24,6 +24,7 @@ class Inputs:
     images: Pixels
     masks: Pixels | None = None
     mask_summary: dict[str, Any] | None = None  # for the record
+    originals: Pixels | None = None  # the images at their own resolution, for views that resize them anyway
 
     @classmethod
     def load(cls, files: Files, image: Preprocessing, hardware: Hardware, source: MaskSource | None = None) -> "Inputs":

@@ -36,8 +36,8 @@ class Learner(nn.Module):
         """The rows of one pass over the training set."""
         return torch.randperm(self.images)
 
-    def losses(self, rows: Tensor) -> dict[str, Tensor]:
-        """The terms of the loss, by name, for the images at the host indices `rows`."""
+    def losses(self, rows: Tensor, step: int) -> dict[str, Tensor]:
+        """The terms of the loss of step number `step`, by name, for the images at the host indices `rows`."""
         raise NotImplementedError
 
     def after_step(self, step: int) -> None:
@@ -46,7 +46,7 @@ class Learner(nn.Module):
 
 def train_step(learner: Learner, optimizer: torch.optim.Optimizer, rows: Tensor, step: int) -> dict[str, Tensor]:
     """One step. Nothing in it waits for the device."""
-    terms = learner.losses(rows)
+    terms = learner.losses(rows, step)
     loss = torch.stack(list(terms.values())).sum()
     optimizer.zero_grad()
     loss.backward()

@@ -57,7 +57,7 @@ class Supervised(Learner):
         self.network, self.examples, self.schedule, self.augment = network, examples, schedule, augment
         self.images = len(examples.rows)
 
-    def losses(self, rows: Tensor) -> dict[str, Tensor]:
+    def losses(self, rows: Tensor, step: int) -> dict[str, Tensor]:
         images, masks = self.examples.inputs[self.examples.rows[rows]]
         if self.augment:
             images = self.augment(images, masks)
