@@ -1,22 +1,23 @@
 """`experiment=adapt`: a trained model and the user's unlabelled images in, an adapted model and predictions out."""
 
+import logging
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from adacontrast.adaptation import REVISION, AdaContrast
 from adacontrast.job import AdaptationJob
 from adacontrast.scoring import adapt_and_score, answers_for
-from fbaug.data.files import Files, find_images
-from fbaug.data.labelled import class_of, label_by_folder, read_list
-from fbaug.errors import UserError
+from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
+from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
+from fbaug.records import FILE_NAME, Record
 from fbaug.settings import Settings, UserPath
 from fbaug.storage import digest, file_digest
 from fbaug.training.network import Network, model_file
 from fbaug.training.predictions import write_predictions
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
+
+log = logging.getLogger(__name__)
 
 
 class TargetSource(Settings):
@@ -24,6 +25,7 @@ class TargetSource(Settings):
 
     root: UserPath
     list: UserPath | None = None
+    label_column: str | None = None
 
 
 class AdaptJob(AdaptationJob):
@@ -38,41 +40,56 @@ class AdaptJob(AdaptationJob):
         return network
 
     @cached_property
-    def target(self) -> tuple[Files, np.ndarray | None]:
-        """The images; and, for the score alone, the labels of a list or of folders that are the model's classes."""
+    def target(self) -> Labelled:
+        """All the images. Those whose folder or list names one of the model's classes have a label, for the score."""
         classes = self.network.spec.classes
-        if self.data.list:
-            files, labels = read_list(self.data.list, self.data.root)
-            if labels is not None and labels.max() >= len(classes):
-                raise UserError(f"{self.data.list} has label {labels.max()}, and the model has {len(classes)} classes")
-            return files, labels
-        files = find_images(self.data.root)
-        return files, label_by_folder(files, classes).labels if set(map(class_of, files.names)) <= set(
-            classes
-        ) else None
+        listing = list_images(self.data.root, self.data.list, self.data.label_column, classes_are_known=True)
+        target = label(listing, classes)
+        log.info(f"Found {len(target.files):,} images to adapt to")
+        if (target.labels == UNLABELLED).all():
+            written = some(sorted(set(listing.labels) - {""})) or "none"
+            log.info("Nothing is scored: their classes are %s, and the model's are %s", written, some(classes))
+            return target
+        log.info("The score is of %s", target.summary())
+        if (target.labels == UNLABELLED).any():
+            log.warning("It leaves out %s", target.describe_unlabelled())
+        return target
 
     @property
     def mask_source(self) -> MaskSource:
-        return self.masks.for_folder(self.target[0].root)
+        return self.masks.for_folder(self.target.files.root)
 
     def describe(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"adapt"})
 
     def cells(self) -> list[Cell]:
-        files, labels = self.target
-        target = digest([files.fingerprint, files.names, None if labels is None else labels.tolist()])
+        files = self.target.files
+        target = digest([files.fingerprint, files.names, self.target.labels.tolist()])
         inputs = {"model": file_digest(model_file(self.source_model)), "target": target, "revision": REVISION}
         return [self.cell(f"data-{target[:6]}", self.network.spec.backbone, files, inputs)]
 
     def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
-        self.decode([self.target[0]], [], self.network.spec.image, workspace)
+        self.decode([self.target.files], [], self.network.spec.image, workspace)
 
     def run(self, run: Run) -> Outcome:
-        files, labels = self.target
+        files, setting = self.target.files, run.cell.setting
+        origin = self._source_origin()
         network = self.network.place(run.hardware)
         inputs = self.load_target(files, network.spec.image, run)
-        answers = None if labels is None else answers_for({run.cell.setting: labels})
+        answers = answers_for({setting: self.target.labels})
         scores, details = adapt_and_score(AdaContrast(network, inputs, self.adapt, self.augment), run, answers)
+        if answers:
+            scores[setting]["class_mean"] = run.history[-1]["class_mean"]
+            scores[setting]["source_only_class_mean"] = run.history[0]["class_mean"]
         write_predictions(run.folder / "predictions.csv", network, files.names, network.test_views(inputs.images))
-        data = {"name": (self.data.list or self.data.root).resolve().name, "images": len(files)}
-        return Outcome(scores, data, inputs.mask_summary, details)
+        name = (self.data.list or self.data.root).resolve().name
+        data = {"name": name, "images": len(files), "scored": len(answers.rows) if answers else 0}
+        return Outcome(scores, data, inputs.mask_summary, details | origin)
+
+    def _source_origin(self) -> dict[str, Any]:
+        """From the record beside the source model, if any: lets a report average models that differ only in seed."""
+        path = model_file(self.source_model).with_name(FILE_NAME)
+        if not path.exists():
+            return {}
+        source = Record.read(path)
+        return {"source_family": source.family, "source_seed": source.seed}

@@ -17,13 +17,15 @@ from adacontrast.source import build_classifier, train_classifier
 from fbaug.data import demo, pacs
 from fbaug.data.files import Files
 from fbaug.data.labelled import Labelled
+from fbaug.data.splits import check_no_leak
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.records import Record, flatten
 from fbaug.settings import Count, Settings, UserPath
 from fbaug.storage import digest
+from fbaug.training.backbones import Backbone, architecture
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Backbone, Network, Preprocessing, architecture
+from fbaug.training.network import Network, Preprocessing
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, SupervisedSchedule
 
@@ -35,7 +37,7 @@ class Domains(Settings):
 
     name: Literal["pacs", "digits"]
     root: UserPath = Path("data")
-    url: str = pacs.URL
+    url: str | None = None  # of a mirror of the Hub's table
 
     @property
     def letters(self) -> dict[str, str]:
@@ -94,11 +96,15 @@ class DomainBenchmark(AdaptationJob):
     def domains(self) -> dict[str, Labelled]:
         domains = self.data.read(set("".join(self.pairs)) - {"2"}, download=not self.dry_run)
         for letter, data in domains.items():
+            name = self.data.letters[letter]
+            log.info("%s has %s", name, data.summary())
             if not self.data.is_whole(letter, data):
-                name = self.data.letters[letter]
                 log.warning(
                     "%s has %d images, not PACS's %d; the record says so", name, len(data.files), pacs.COUNTS[name]
                 )
+        for pair in self.pairs:
+            for letter in pair[2:]:
+                check_no_leak(domains[pair[0]].files, domains[letter].files, is_published=True)
         return domains
 
     @property

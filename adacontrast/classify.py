@@ -1,77 +1,64 @@
 """`experiment=classify`: the source trainer on the user's own labelled images."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from adacontrast.source import build_classifier, train_classifier
-from fbaug.data.files import subfolders
-from fbaug.data.labelled import Labelled, read_class_folders, read_labelled_list
-from fbaug.errors import UserError
+from fbaug.data.labelled import Labelled, list_images
+from fbaug.data.splits import check_no_leak, draw_split, own_splits
+from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.settings import Settings, UserPath
 from fbaug.storage import digest
+from fbaug.training.backbones import Backbone
 from fbaug.training.inputs import Inputs
 from fbaug.training.job import Job
-from fbaug.training.network import Backbone, Preprocessing
+from fbaug.training.network import Preprocessing
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
-from fbaug.training.supervised import Examples, SupervisedSchedule, percent, percent_by_class
+from fbaug.training.supervised import Examples, SupervisedSchedule, class_mean, percent, percent_by_class
 
 log = logging.getLogger(__name__)
 
-TEST_FOLDERS = ("test", "val", "valid", "validation")
+REVISION = "2"  # part of each run's identity; raise it when a change of the code changes the results
 
 
 class LabelledSource(Settings):
     """The `data` config."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     root: UserPath
     list: UserPath | None = None
+    label_column: str | None = None
+    classes: Sequence[str] | None = None
     held_out: Annotated[float, Field(gt=0, lt=1)]
     label_fraction: Annotated[float, Field(gt=0, le=1)]
 
     def read(self) -> tuple[Labelled, Labelled | None]:
-        """The labelled images, and the user's own test images if the root holds train/ and test/ or val/."""
-        folders = {folder.name.lower(): folder for folder in subfolders(self.root)}
-        test = None
-        if self.list:
-            data = read_labelled_list(self.list, self.root)
-        elif "train" in folders and set(folders) <= {"train", *TEST_FOLDERS}:
-            data = read_class_folders(folders["train"])
-            test = next(
-                (read_class_folders(folders[name], data.classes) for name in TEST_FOLDERS if name in folders), None
-            )
-        else:
-            data = read_class_folders(self.root)
-        sizes = np.bincount(data.labels)
-        if np.count_nonzero(sizes) < 2:
-            raise UserError(f"Classifying needs at least two classes, each in a folder of {data.files.root}")
-        if test is None and sizes.max() < 2:
-            raise UserError(f"{data.files.root} has one image in each class, which leaves none to test on")
+        """The labelled images, and the user's own test images if there are any."""
+        listing = list_images(self.root, self.list, self.label_column, classes_are_known=self.classes is not None)
+        if self.list and not any(listing.labels):
+            raise UserError(f"{self.list} has no labels; each line needs a path and a label")
+        data, test = own_splits(listing, self.classes)
+        log.info("Found %s", data.summary())
+        if absent := _absent_classes(data):
+            raise UserError(f"{listing.source} has no training images of {absent}")
+        if len(data.classes) < 2:
+            raise UserError(f"Classifying needs at least two classes, and {listing.source} has only {data.classes[0]}")
+        if test:
+            log.info("The test set has %s", test.summary())
+            check_no_leak(data.files, test.files)
         return data, test
 
-    def split(self, labels: np.ndarray, seed: int, hold_out: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The rows to train on and those held out. A seed holds out the same rows at every `label_fraction`."""
-        rng = np.random.default_rng(seed)
-        # At least one image of a class is tested, and one trained on; a class of one is only trained on.
-        held = _take(labels, rng, lambda size: hold_out * min(max(round(self.held_out * size), 1), size - 1))
-        rest = np.flatnonzero(~held)
-        return rest[_take(labels[rest], rng, lambda size: max(round(self.label_fraction * size), 1))], np.flatnonzero(
-            held
-        )
 
-
-def _take(labels: np.ndarray, rng: np.random.Generator, count: Callable[[int], int]) -> np.ndarray:
-    """Mark `count(size)` random images of each class. A smaller count marks a part of what a larger one does."""
-    order = np.lexsort((rng.random(len(labels)), labels))
-    taken = np.zeros(len(labels), dtype=bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        taken[rows[: count(len(rows))]] = True
-    return taken
+def _absent_classes(data: Labelled, rows: np.ndarray | slice = slice(None)) -> str:
+    counts = np.bincount(data.labels[rows], minlength=len(data.classes))
+    return some((name for name, count in zip(data.classes, counts, strict=True) if not count), 12)
 
 
 class ClassifyJob(Job):
@@ -84,6 +71,23 @@ class ClassifyJob(Job):
     def parts(self) -> list[Labelled]:
         """The labelled images, and the user's test images if there are any."""
         return [part for part in self.data.read() if part]
+
+    @cached_property
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the first part that are trained on, and those of the last part that are tested on."""
+        data, *own_test = self.parts
+        held_out = 0 if own_test else self.data.held_out
+        training, test = draw_split(data.labels, data.files.origins, held_out, self.data.label_fraction, self.seed)
+        if own_test:
+            test = np.arange(len(own_test[0].files))
+        elif not len(test):
+            raise UserError(f"{data.files.root} has one distinct image in each class, which leaves none to test on")
+        elif copies := len(data.files) - len(set(data.files.origins)):
+            log.info(f"{copies:,} images are copies or variants of others, and stay on the same side of the split")
+        log.info(f"{len(training):,} images to train on, and {len(test):,} to test on")
+        if untested := _absent_classes(self.parts[-1], test):
+            log.warning("These classes have no test image, so the scores say nothing of them: %s", untested)
+        return training, test
 
     @property
     def mask_source(self) -> MaskSource:
@@ -98,8 +102,10 @@ class ClassifyJob(Job):
         }
 
     def cells(self) -> list[Cell]:
+        _ = self.rows
         fingerprint = digest([part.fingerprint for part in self.parts])
-        return [self.cell(f"data-{fingerprint[:6]}", self.model.backbone, self.parts[0].files, {"data": fingerprint})]
+        inputs = {"data": fingerprint, "revision": REVISION}
+        return [self.cell(f"data-{fingerprint[:6]}", self.model.backbone, self.parts[0].files, inputs)]
 
     def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
         self.decode([self.parts[0].files], [part.files for part in self.parts[1:]], self.image, workspace)
@@ -108,15 +114,13 @@ class ClassifyJob(Job):
         data, *own_test = self.parts
         network = build_classifier(self.model, self.image, data.classes)
         inputs = self.load(data.files, self.image, run)
-        rows = self.data.split(data.labels, self.seed, hold_out=not own_test)
-        training, test = (Examples.of(inputs, data.labels, part) for part in rows)
-        if own_test:
-            test = Examples.of(Inputs.load(own_test[0].files, self.image, run.hardware), own_test[0].labels)
-        counts = {"classes": len(data.classes), "train": len(training.rows), "test": len(test.rows)}
-        log.info("{classes:,} classes; {train:,} images to train on and {test:,} to test on".format(**counts))
+        test_inputs = Inputs.load(own_test[0].files, self.image, run.hardware) if own_test else inputs
+        training = Examples.of(inputs, data.labels, self.rows[0])
+        test = Examples.of(test_inputs, self.parts[-1].labels, self.rows[1])
 
         train_classifier(network, training, test, self.train, run, keep="last", augment=self.augment)
         hits = test.hits(network)
+        scores = {run.cell.setting: {"accuracy": percent(hits), "class_mean": class_mean(hits, test.labels)}}
         details = {"per_class": {run.cell.setting: percent_by_class(hits, test.labels, network.spec.classes)}}
-        scores = {run.cell.setting: {"accuracy": percent(hits)}}
+        counts = {"classes": len(data.classes), "train": len(training.rows), "test": len(test.rows)}
         return Outcome(scores, {"name": self.data.root.resolve().name, **counts}, inputs.mask_summary, details)

@@ -1,5 +1,6 @@
 """Nearest neighbours by inner product: unit queries (N, D) and a bank (M, D) -> rows of the bank (N, k)."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -11,6 +12,10 @@ from fbaug.errors import UserError
 
 Search = Callable[[Tensor, Tensor, int], Tensor]
 
+FAISS_GENERATIONS = range(7, 10)  # its wheel has code for sm_70 to sm_90
+FAISS_SCRATCH_BYTES = 64 << 20  # a step's distances take 8 MiB; FAISS's own default is 1.5 GiB
+FAISS_PINNED_BYTES = 0  # it stages nothing through the host
+
 
 def torch_search(queries: Tensor, bank: Tensor, k: int) -> Tensor:
     return (queries @ bank.T).topk(k).indices
@@ -21,12 +26,16 @@ def faiss_search(queries: Tensor, bank: Tensor, k: int) -> Tensor:
     faiss = _faiss()
     metric = faiss.METRIC_INNER_PRODUCT
     if queries.is_cuda and _gpu_resources() is not None:
+        if torch.cuda.get_device_capability(queries.device)[0] not in FAISS_GENERATIONS:
+            return torch_search(queries, bank, k)
         return faiss.knn_gpu(_gpu_resources(), queries, bank, k, metric=metric, device=queries.device.index)[1]
     return torch.from_numpy(faiss.knn(queries.cpu().numpy(), bank.cpu().numpy(), k, metric)[1]).to(queries.device)
 
 
 def get_search(name: str) -> Search:
     if name == "torch":
+        return torch_search
+    if sys.platform != "linux":  # FAISS's and torch's OpenMP runtimes abort the process there
         return torch_search
     _faiss()  # fail now, not after the source model is trained
     return faiss_search
@@ -35,7 +44,7 @@ def get_search(name: str) -> Search:
 @cache
 def _faiss() -> Any:
     try:
-        import faiss  # after torch: on macOS their OpenMP runtimes clash
+        import faiss
     except (ImportError, RuntimeError) as error:  # the latter when an NVIDIA wheel is missing
         raise UserError(f"FAISS did not load ({error}). adapt.search=torch finds the same neighbours") from None
     return faiss
@@ -43,9 +52,12 @@ def _faiss() -> Any:
 
 @cache
 def _gpu_resources() -> Any:
-    """One for the process, since each takes up to 1.5 GiB."""
+    """One for the process."""
     if not _faiss().get_num_gpus():
         return None
     import faiss.contrib.torch_utils  # lets FAISS take tensors, on torch's current stream
 
-    return faiss.StandardGpuResources()
+    resources = faiss.StandardGpuResources()
+    resources.setTempMemory(FAISS_SCRATCH_BYTES)
+    resources.setPinnedMemory(FAISS_PINNED_BYTES)
+    return resources

@@ -3,23 +3,37 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from adacontrast.adaptation import AdaContrast
+from fbaug.data.labelled import UNLABELLED
 from fbaug.records import Scores
 from fbaug.training.loop import fit
-from fbaug.training.network import MODEL_FILE
 from fbaug.training.runs import Run
-from fbaug.training.supervised import percent, percent_by_class
+from fbaug.training.supervised import class_mean, percent, percent_by_class
+from fbaug.training.tensors import MODEL_FILE
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The target's labels, and the rows of each setting that is scored by itself."""
+    """The rows of the target that have a label, their labels, and the part of them that each setting is scored on."""
 
+    rows: Tensor
     labels: Tensor
     settings: dict[str, slice]
+
+
+def answers_for(labels: dict[str, np.ndarray]) -> Answers | None:
+    """From the labels of each setting, in the order in which the target holds their images. None if there are none."""
+    settings, start = {}, 0
+    for setting, part in labels.items():
+        end = start + int((part != UNLABELLED).sum())
+        settings[setting], start = slice(start, end), end
+    joined = torch.from_numpy(np.concatenate(list(labels.values())))
+    (rows,) = (joined != UNLABELLED).nonzero().T
+    return Answers(rows, joined[rows], settings) if len(rows) else None
 
 
 def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> tuple[Scores, dict[str, Any]]:
@@ -31,9 +45,11 @@ def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> 
         if answers is None:
             return {}
         known = None if run.history else learner.source_classes  # spares a pass before the first step
-        latest[:] = [hits := (network.classify(images) if known is None else known.cpu()) == answers.labels]
+        predicted = network.classify(images, answers.rows) if known is None else known.cpu()[answers.rows]
+        hits = predicted == answers.labels
+        latest[:] = [hits]
         parts = {f"accuracy/{setting}": percent(hits[rows]) for setting, rows in answers.settings.items()}
-        return {"accuracy": percent(hits), **parts}
+        return {"accuracy": percent(hits), "class_mean": class_mean(hits, answers.labels), **parts}
 
     fit(learner, learner.schedule, run, evaluate, score_start=answers is not None)
     network.save(run.folder / MODEL_FILE)
@@ -49,11 +65,3 @@ def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> 
         scores[setting] = {metric: row[f"accuracy/{setting}"] for metric, row in epochs.items()}
         per_class[setting] = percent_by_class(latest[0][rows], answers.labels[rows], network.spec.classes)
     return scores, {"oracle_epoch": oracle["epoch"], "per_class": per_class}
-
-
-def answers_for(labels: dict[str, Any]) -> Answers:
-    """From the labels of each setting, in the order in which the target holds their images."""
-    settings, start = {}, 0
-    for setting, part in labels.items():
-        settings[setting] = slice(start, start := start + len(part))
-    return Answers(torch.cat([torch.as_tensor(part) for part in labels.values()]), settings)

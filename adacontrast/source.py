@@ -8,10 +8,12 @@ import torch
 from torch import nn
 
 from fbaug.training.augment import Augment
+from fbaug.training.backbones import Backbone
 from fbaug.training.loop import fit
-from fbaug.training.network import MODEL_FILE, Backbone, Network, Preprocessing, Spec
+from fbaug.training.network import Network, Preprocessing, Spec
 from fbaug.training.runs import Run
 from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule, percent
+from fbaug.training.tensors import MODEL_FILE
 
 FEATURE_SIZE = 256
 

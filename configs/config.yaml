@@ -15,7 +15,7 @@ defaults:
 
 seed: 0
 output_dir: outputs
-device: auto # the least busy GPU, or else the CPU; or cpu, cuda, cuda:1
+device: auto # the GPU with the most free memory, or else the CPU; or cpu, cuda, cuda:1
 precision: auto # bf16 where the hardware has it; or fp32, bf16
 dry_run: false # list the cells that are done and left, and train nothing
 
@@ -25,7 +25,7 @@ hydra:
     chdir: false
   output_subdir: null # each cell's folder holds its config
   run:
-    dir: ${output_dir}
+    dir: .
   sweep:
     dir: ${output_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}
     subdir: .

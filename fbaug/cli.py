@@ -21,6 +21,13 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _mask_value(text: str) -> int | list[int]:
+    numbers = text.split(",")
+    if len(numbers) not in (1, 3) or not all(number.isdecimal() for number in numbers):
+        raise ArgumentTypeError(f"must be a whole number, or a colour such as 255,0,0; not {text!r}")
+    return int(text) if len(numbers) == 1 else list(map(int, numbers))
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser("fbaug", description="Dual-region augmentation, from a folder of images to a model.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -38,6 +45,9 @@ def build_parser() -> ArgumentParser:
     drawing = ArgumentParser(add_help=False, parents=[segmenter])
     drawing.add_argument(
         "--masks", type=_path, metavar="DIR", help="default: IMAGES_masks if it exists, else predicted"
+    )
+    drawing.add_argument(
+        "--foreground", type=_mask_value, nargs="+", metavar="VALUE", help="of those masks, such as 1 3 for trimaps"
     )
     drawing.add_argument("--seed", type=int, default=0)
     overwrite = ArgumentParser(add_help=False)

@@ -1,23 +1,24 @@
 """Choosing the device and the precision, and setting up the process. Only entry points call this."""
 
 import ctypes
-import itertools
+import logging
 import platform
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from PIL import Image
 
+from fbaug import gpus
 from fbaug.errors import UserError
 from fbaug.precision import mixed_precision
-from fbaug.storage import cache_dir
+
+log = logging.getLogger(__name__)
 
 MAX_PIXELS = 250_000_000
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
@@ -50,44 +51,32 @@ def tune_process() -> None:
 
 
 @contextmanager
-def claim(device: str = "auto", precision: str = "auto") -> Iterator[Hardware]:
-    """`auto` is the GPU that the fewest jobs hold, or else the CPU; and bf16 where the device has it built in."""
+def claim(device: str = "auto", precision: str = "auto", suits_cpu: bool = True) -> Iterator[Hardware]:
+    """`auto` is the GPU with the most memory to spare, or else the CPU; and bf16 where the device has it built in.
+
+    If there is a GPU that torch cannot use, `auto` goes on with the CPU only for work that `suits_cpu`.
+    """
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise UserError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
-    gpus = 0 if device == "cpu" else torch.cuda.device_count()
-    if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= gpus:
-        raise UserError(f"device={device} was asked for, and torch sees {gpus} GPUs")
-    if not gpus:
-        capabilities = torch.cpu.get_capabilities()
-        native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-        yield Hardware(torch.device("cpu"), precision == "bf16" or (precision == "auto" and bool(native)))
-        return
-    chosen = nullcontext(int(device.partition(":")[2])) if ":" in device else least_used(gpus)
-    with chosen as index, torch.cuda.device(index):
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        try:
-            yield Hardware(torch.device("cuda", index), precision == "bf16" or (precision == "auto" and native))
-        except torch.OutOfMemoryError:
-            raise UserError(
-                f"GPU {index} ran out of memory; use a smaller batch_size or image, or fewer jobs"
-            ) from None
-        finally:
-            torch.cuda.empty_cache()
+    count = 0 if device == "cpu" else torch.cuda.device_count()
+    named = [int(device.partition(":")[2])] if ":" in device else []
+    if device.startswith("cuda") and max(named, default=0) >= count:
+        raise UserError(f"device={device} was asked for, and torch sees {count} GPUs")
 
-
-@contextmanager
-def least_used(gpus: int) -> Iterator[int]:
-    """Hold the first free seat, counting one seat on each GPU before a second on any."""
-    folder = cache_dir() / "gpus" / platform.node()
-    folder.mkdir(parents=True, exist_ok=True)
-    for seat in itertools.count():
+    with ExitStack() as stack:
         try:
-            held = FileLock(folder / f"{seat}.lock").acquire(blocking=False)
-        except Timeout:
-            continue
-        with held:
-            yield seat % gpus
-        return
+            index = stack.enter_context(gpus.working_gpu(named or list(range(count)))) if count else None
+        except gpus.UnusableGpu as error:
+            if device != "auto" or not suits_cpu:
+                raise UserError(f"{error}\nTo run on the CPU instead, pass device=cpu.") from None
+            log.warning("%s\nGoing on with the CPU.", error)
+            index = None
+        if index is None:
+            capabilities = torch.cpu.get_capabilities()
+            place, native = torch.device("cpu"), capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+        else:
+            place, native = torch.device("cuda", index), torch.cuda.is_bf16_supported(including_emulation=False)
+        yield Hardware(place, precision == "bf16" or (precision == "auto" and bool(native)))
 
 
 def _processor() -> str:

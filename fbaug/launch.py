@@ -11,12 +11,13 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from fbaug.console import explain, show_messages
 from fbaug.errors import UserError
+from fbaug.storage import digest
 
 log = logging.getLogger(__name__)
 
 
 def launch(config: DictConfig) -> None:
-    """Run one job. Hydra prints a `CompactHydraException` without a traceback."""
+    """Run one job. A `CompactHydraException` is printed without a traceback."""
     show_messages()
     try:
         _launch(config)
@@ -29,6 +30,8 @@ def launch(config: DictConfig) -> None:
 
 def _launch(config: DictConfig) -> None:
     values = _resolve(config)
+    if _names_a_segmenter():
+        values["masks"]["beside"] = False
 
     # torch loads here, after Hydra has had its say on the command line.
     from fbaug.hardware import claim, tune_process
@@ -50,7 +53,7 @@ def _launch(config: DictConfig) -> None:
             print("left", f"{title}: {str(error).splitlines()[0]}")
         return
 
-    with claim(job.device, job.precision) as hardware:
+    with claim(job.device, job.precision, suits_cpu=job.budget != "paper") as hardware:
         log.info("%s, on %s", title, "{name} in {precision}".format(**hardware.describe()))
         if job.budget == "paper" and hardware.device.type == "cpu":
             log.warning("budget=paper is sized for a GPU, and this is a CPU. For a short run, pass budget=cpu.")
@@ -58,11 +61,17 @@ def _launch(config: DictConfig) -> None:
         defaults = validate(job_type, _resolve(_without_overrides(config))).settings()
         absent = sorted(defaults.keys() - job.settings().keys())
         turned_off = {key: OmegaConf.select(config, key) for key in absent if not key.startswith("augment.")}
-        with job.logger.open(job.name, title, values, job.output_dir) as tracker:
+        with job.logger.open(job.name, title, values, job.output_dir, digest([cell.id for cell in cells])) as tracker:
             resolved = OmegaConf.to_yaml(values)
             records = run_job(job, cells, Workspace(job.output_dir, hardware, tracker, resolved, defaults, turned_off))
     print_job(records, [cell.folder(job.output_dir) for cell in cells])
     log.info("`fbaug report` on %s sets all its runs side by side", job.output_dir)
+
+
+def _names_a_segmenter() -> bool:
+    """If the user does, it wins over masks that happen to lie beside the images."""
+    keys = {override.partition("=")[0].lstrip("+") for override in HydraConfig.get().overrides.task}
+    return bool(keys & {"masks.segmenter", "masks.size"})
 
 
 def _resolve(config: DictConfig) -> dict[str, Any]:

@@ -1,48 +1,44 @@
-"""What a PIL picture of any mode means, as an image or as a mask, and its way to and from tensors."""
+"""A PIL picture of any mode as 8-bit RGB, and the way of images and masks to and from tensors."""
+
+import re
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from fbaug.errors import UserError
+
 Size = tuple[int, int]  # height, width
 
-MAX_CLASS_INDEX = 32  # a lossless grey mask with no higher value holds class indices, not shades
-
-
-def _eight_bits(image: Image.Image) -> Image.Image:
-    return Image.fromarray((np.asarray(image) / np.float32(257)).round().clip(0, 255).astype(np.uint8))
+DARK_16_BITS = 1 << 14  # a 16-bit picture that stays below this may hold 10, 12 or 14 bits
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
     """The picture as a viewer shows it on white, in 8-bit RGB."""
     if image.mode.startswith("I"):
-        image = _eight_bits(image)
+        values = np.asarray(image)
+        if values.min() < 0 or values.max() > 65535:
+            raise UserError(f"its values span {values.min()} to {values.max()}; save it with 8 or 16 unsigned bits")
+        if values.any():
+            check_uses_16_bits(int(values.max()))
+        image = Image.fromarray((values / np.float32(257)).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def to_foreground(mask: Image.Image) -> Image.Image:
-    """The foreground of a mask as a 1-bit image, by the rules of `load_mask`."""
-    if mask.has_transparency_data:
-        alpha = np.asarray(mask.convert("RGBA").getchannel("A"))
-        if alpha.min() < 255:
-            return Image.fromarray(alpha >= 128)
-    if mask.mode == "1":
-        return mask.copy()
-    if mask.mode.startswith("I") and np.asarray(mask).max() > 255:
-        mask = _eight_bits(mask)
-    if mask.mode == "L":
-        values = np.asarray(mask)
-    else:
-        red, green, blue = (np.asarray(band) for band in mask.convert("RGB").split())
-        values = np.maximum(np.maximum(red, green), blue)
-        # A grey palette is only a way to compress a grey picture; a coloured one paints class indices.
-        if mask.mode == "P" and ((red != green) | (green != blue)).any():
-            return Image.fromarray(np.asarray(mask) != 0)
-    is_indices = values.max() <= (1 if mask.format == "JPEG" else MAX_CLASS_INDEX)
-    return Image.fromarray(values != 0 if is_indices else values >= 128)
+def has_16_bit_colour(image: Image.Image) -> bool:
+    """Pillow keeps only the high bytes of such a file. Ask before the pixels are loaded."""
+    return any(re.search(r"RGB\w?;16[BLN]", str(tile.args)) for tile in getattr(image, "tile", [])[:1])
+
+
+def check_uses_16_bits(brightest: int) -> None:
+    if brightest < DARK_16_BITS:
+        raise UserError(
+            f"it has 16 bits, but no value above {brightest:,} of 65,535. It may be very dark, or hold 8 to 14 bits "
+            "from a camera or scanner. Scale all images by one factor (16 for 12 bits), or save them with 8 bits"
+        )
 
 
 def resize_mask(mask: Image.Image, size: Size) -> Image.Image:

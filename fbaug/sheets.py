@@ -51,9 +51,3 @@ def save_sheet(
     info.add_text("Software", "fbaug")
     with atomic(path) as partial:
         sheet.save(partial, pnginfo=info)
-
-
-def is_sheet(path: Path) -> bool:
-    """Whether `save_sheet` wrote this file."""
-    with path.open("rb") as file:
-        return b"Software\0fbaug" in file.read(256)

@@ -6,14 +6,18 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from fbaug.errors import UserError
+
 log = logging.getLogger(__name__)
+
+DIGEST_LENGTH = 20
 
 
 def cache_dir() -> Path:
@@ -49,7 +53,7 @@ def write_text(path: Path, text: str) -> None:
 def locked(path: Path) -> Iterator[None]:
     """Hold the lock that guards `path`. The system releases it if the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    lock = FileLock(_lock_file(path))
     try:
         lock.acquire(timeout=2)
     except Timeout:
@@ -61,28 +65,82 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Claim a command's output, or refuse because another command is writing it."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(_lock_file(path)).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another fbaug command is writing {path}, so this one wrote nothing") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release
+                _lock_file(path).unlink()
+
+
+def _lock_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.lock")
+
+
+def remember(path: Path, text: str) -> None:
+    """Store a note that only saves time, with its checksum. A cache that cannot be written goes without."""
+    with suppress(OSError), locked(path):
+        write_text(path, f"{digest(text)}\n{text}")
+
+
+def recall(path: Path) -> str | None:
+    """The note that `remember` stored, if it is there and whole."""
+    try:
+        checksum, _, text = path.read_text(encoding="utf-8", errors="replace").partition("\n")
+    except OSError:
+        return None
+    return text if checksum == digest(text) else None
+
+
+def stamp(path: str | Path) -> str:
+    """Changes whenever the file does."""
+    status = os.stat(path)
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def digest(value: Any) -> str:
     """A short, stable hash of plain data."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+    return content_digest(json.dumps(value, sort_keys=True).encode())
+
+
+def content_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
 
 
 def file_digest(path: Path) -> str:
+    return sha256(path)[:DIGEST_LENGTH]
+
+
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def make_folder(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Create `folder` with `fill`. It appears whole or not at all."""
+    partial = folder.with_name(f".partial-{folder.name}")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        fill(partial)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def make_folder_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Create `folder` with `fill`, unless it exists. It appears whole or not at all."""
-    if folder.exists():
-        return folder
-    with locked(folder):
-        if not folder.exists():
-            partial = folder.with_name(f".partial-{folder.name}")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                fill(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+    """Create `folder` unless it exists. Of parallel jobs, one does and the others wait."""
+    if not folder.exists():
+        with locked(folder):
+            if not folder.exists():
+                make_folder(folder, fill)
     return folder

@@ -3,6 +3,7 @@
 import logging
 import re
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,8 +11,10 @@ from typing import Literal
 import numpy as np
 
 from fbaug.data import demo
-from fbaug.data.download import download, download_error, drive_url
-from fbaug.data.files import Files, find_images, subfolders
+from fbaug.data.download import WrongFile, downloaded, drive_url
+from fbaug.data.files import Files
+from fbaug.data.folders import find_images, subfolders
+from fbaug.data.splits import check_no_leak
 from fbaug.errors import UserError, refuse_all
 from fbaug.settings import Settings, UserPath
 from fbaug.storage import digest, make_folder_once
@@ -95,6 +98,17 @@ class People:
             )
         return cls(train, query, gallery)
 
+    def check_no_leak(self, is_published: bool) -> None:
+        """No test image may be a training image, and no query may be its own match on another camera."""
+        for part in self.query, self.gallery:
+            check_no_leak(self.train.files, part.files, is_published)
+        camera_of = dict(zip(self.query.files.origins, self.query.cameras.tolist(), strict=True))
+        gallery = zip(self.gallery.files.origins, self.gallery.cameras.tolist(), strict=True)
+        moved = [row for row, (origin, camera) in enumerate(gallery) if camera_of.get(origin, camera) != camera]
+        if not is_published:
+            copies = [str(self.gallery.files.path(row)) for row in moved]
+            refuse_all("These gallery images are copies of queries, under another camera; remove them", copies, 5)
+
     @property
     def counts(self) -> tuple[int, int, int]:
         return len(self.train.ids), len(self.query.ids), len(self.gallery.ids)
@@ -156,15 +170,13 @@ def _fetch_market(root: Path, url: str) -> Path:
     advice = f"Get {name}.zip from its makers and unpack it in {root}."
 
     def unpack(folder: Path) -> None:
-        archive = folder / "market.zip"
-        download(url, archive, advice)
-        try:
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(folder)
-        except zipfile.BadZipFile:
-            raise download_error(url, "it is not a zip file", advice) from None
-        if not _layout(folder / name) or People.read(folder / name).counts != COUNTS["market1501"]:
-            raise download_error(url, "it does not hold Market-1501's images", advice)
-        archive.unlink()
+        with downloaded([url], advice) as archive:
+            try:
+                with zipfile.ZipFile(archive) as zipped:
+                    zipped.extractall(folder)
+            except (zipfile.BadZipFile, zlib.error) as error:
+                raise WrongFile(f"it is not a whole zip file: {error}") from None
+            if not _layout(folder / name) or People.read(folder / name).counts != COUNTS["market1501"]:
+                raise WrongFile("it does not hold Market-1501's images")
 
     return make_folder_once(root / "Market-1501", unpack) / name

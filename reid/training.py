@@ -13,12 +13,14 @@ from fbaug.data import demo
 from fbaug.data.cache import Pixels
 from fbaug.masks import MaskSource
 from fbaug.progress import progress
+from fbaug.training.backbones import Backbone
 from fbaug.training.inputs import Inputs
 from fbaug.training.job import Job
 from fbaug.training.loop import fit
-from fbaug.training.network import MODEL_FILE, Backbone, Network, Preprocessing, Spec
+from fbaug.training.network import Network, Preprocessing, Spec
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, percent
+from fbaug.training.tensors import MODEL_FILE
 from reid.datasets import Crops, People, PeopleSource
 from reid.learner import ReidLearner, ReidSchedule
 from reid.matches import save_matches
@@ -79,6 +81,7 @@ class ReidJob(Job):
         people = People.read(self.data.folder(may_download=not self.dry_run))
         if not self.data.is_whole(people):
             log.warning("Those are not the counts of %s; the record says so", self.data.name)
+        people.check_no_leak(is_published=self.data.name != "custom")
         return people
 
     @cached_property

@@ -9,9 +9,10 @@ import torch
 from hypothesis import settings
 
 from fbaug.cli import main
+from fbaug.masks import MaskSource
 from fbaug.masks.u2net import U2Net
 
-from helpers import make_classes, records_in
+from helpers import Bright, make_classes, records_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -90,6 +91,14 @@ def tiny_pacs(tmp_path_factory):
     for seed, domain in enumerate(["photo", "art_painting", "cartoon", "sketch"]):
         make_classes(root / "PACS" / domain, ["dog", "horse", "person"], 4, root / "PACS_masks" / domain, seed)
     return root
+
+
+@pytest.fixture
+def bright_segmenter(monkeypatch):
+    """In place of every segmenter, one that finds the bright rectangles of `blob`. Its `seen` counts the images."""
+    segmenter = Bright()
+    monkeypatch.setattr(MaskSource, "_build", lambda self: segmenter)
+    return segmenter
 
 
 @pytest.fixture

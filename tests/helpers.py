@@ -10,16 +10,20 @@ from PIL import Image
 
 from adacontrast.adaptation import AdaContrast, AdaptSchedule
 from adacontrast.source import build_classifier
+from fbaug.cli import main
 from fbaug.data.cache import Pixels
 from fbaug.records import Record
 from fbaug.report.arms import find_records
 from fbaug.training.augment import Augment
+from fbaug.training.backbones import Backbone
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Backbone, Preprocessing
+from fbaug.training.network import Preprocessing
 
 ROOT = Path(__file__).parents[1]
 TINY = ["model=tiny", "image.resize=20", "image.crop=16"]
 QUICK_PACS = [*TINY, "source.epochs=1", "adapt.epochs=2", "adapt.queue_size=128"]
+QUICK_CLASSIFY = ["experiment=classify", *TINY, "train.epochs=1", "train.min_epoch_steps=1"]
+QUICK_ADAPT = ["experiment=adapt", "augment=moco", "adapt.epochs=1", "adapt.queue_size=128"]
 QUICK_REID = ["model=tiny", "image.resize=[32,16]", "train.epochs=1"]
 
 
@@ -37,6 +41,20 @@ def blob(rng, channel, size=(24, 24)):
     mask[size[0] // 4 : -size[0] // 4, size[1] // 4 : -size[1] // 4] = True
     image[mask, channel % 3] = 250
     return image, mask
+
+
+class Bright(torch.nn.Module):
+    """Calls bright pixels foreground, and can be made to fail after some images."""
+
+    def __init__(self, limit=None):
+        super().__init__()
+        self.seen, self.limit = 0, limit
+
+    def forward(self, images):
+        if self.seen == self.limit:
+            raise KeyboardInterrupt
+        self.seen += len(images)
+        return images.amax(dim=1, keepdim=True) - 165.0
 
 
 def make_classes(root, classes, count, masks=None, seed=0):
@@ -66,8 +84,25 @@ def make_people(root, name="{person:04d}_c{camera}s1_{shot:06d}_00.jpg", cameras
     return Path(root)
 
 
+def touch(*names):
+    """Files that are only listed, never decoded. Each has its own content."""
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(str(name))
+
+
+def fbaug(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 def records_in(folder) -> list[Record]:
-    return find_records([Path(folder)])
+    records, unreadable = find_records([Path(folder)])
+    assert not unreadable
+    return records
 
 
 def weights_in(folder):

@@ -8,7 +8,7 @@ import torch
 
 from fbaug import load_image
 from fbaug.data.cache import Pixels, decode_all, decode_images, decode_originals
-from fbaug.data.files import find_images
+from fbaug.data.folders import find_images
 from fbaug.errors import UserError
 from fbaug.storage import atomic
 

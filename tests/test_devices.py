@@ -9,9 +9,10 @@ from torch.utils._pytree import tree_leaves
 
 from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
-from fbaug.hardware import Hardware, claim, least_used
+from fbaug.hardware import Hardware, claim
+from fbaug.training.backbones import Backbone
 from fbaug.training.loop import train_step
-from fbaug.training.network import Backbone, Preprocessing
+from fbaug.training.network import Preprocessing
 from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView
 from reid import evaluate
@@ -91,14 +92,6 @@ def test_under_bf16_narrow_maps_get_the_gradients_of_fp32(kernel, stride, width)
         for output in (mixed, convolution(images))
     )
     assert (ours - exact).norm() < 0.02 * exact.norm()
-
-
-def test_jobs_spread_over_the_gpus():
-    with least_used(2) as first:
-        with least_used(2) as second, least_used(2) as third:
-            assert (first, second, third) == (0, 1, 0)
-        with least_used(2) as fourth:
-            assert fourth == 1
 
 
 @gpu

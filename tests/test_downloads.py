@@ -1,18 +1,30 @@
 """Downloads, against a server on the loopback address."""
 
+import hashlib
+import http.server
+import os
+import random
 import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import huggingface_hub
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from fbaug.cli import main
 from fbaug.data import pacs
-from fbaug.masks import source
+from fbaug.data.download import HubFile, downloaded
+from fbaug.masks import MaskSource
+from fbaug.masks.published import PUBLISHED, fetch_u2net
+from fbaug.storage import sha256
 from reid import datasets
 
-from helpers import QUICK_PACS, QUICK_REID, make_classes, make_people
+from helpers import QUICK_PACS, QUICK_REID, ROOT, make_classes, make_people
 
 
 @pytest.fixture
@@ -40,7 +52,7 @@ def test_pacs_is_downloaded_and_trained_on(pacs_url, tiny_pacs, train, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("absent", "Error"), ("page.html", "not the PACS"), ("pacs.parquet", "1670")]
+    ("name", "cause"), [("absent", "404"), ("page.html", "not the PACS"), ("pacs.parquet", "1670")]
 )
 def test_a_failed_download_says_what_to_do_and_leaves_nothing(name, cause, pacs_url, refused):
     message = refused("train", "experiment=pacs_single", f"+data.url={pacs_url}/{name}")
@@ -48,17 +60,97 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(name, cause, pacs_
     assert [path.name for path in Path("data").iterdir()] == [".PACS.lock"]
 
 
-def test_u2net_weights_are_downloaded_once(server, u2net_file, fresh_cache, monkeypatch, refused):
-    folder, url = server
-    monkeypatch.setitem(source.PUBLISHED, "u2net", f"{url}/u2net.pth")
-    make_classes("d", "a", 1)
-    (folder / "u2net.pth").write_text("<html>Quota exceeded</html>")
-    assert "--weights FILE" in refused("masks", "d")
-    shutil.copy(u2net_file, folder / "u2net.pth")
-    main(["masks", "d", "--size", "32", "32"])
-    (folder / "u2net.pth").unlink()
-    main(["masks", "d", "--size", "48", "48", "-o", "again"])
-    assert Path("again/a/0.png").exists()
+class Host(http.server.BaseHTTPRequestHandler):
+    """Serves `files` as the Hub and plain hosts do. It breaks off the first `breaks` transfers halfway."""
+
+    def do_HEAD(self):
+        self.answer(with_body=False)
+
+    def do_GET(self):
+        self.answer(with_body=True)
+
+    def answer(self, with_body):
+        content = self.server.files.get(self.path)
+        if content is None:
+            self.send_error(404)
+            return
+        start = int(self.headers.get("Range", "bytes=0-")[len("bytes=") :].partition("-")[0])
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", len(content) - start)
+        self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}") if start else None
+        self.send_header("X-Repo-Commit", self.path.partition("/resolve/")[2][:40])
+        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.end_headers()
+        if with_body:
+            self.server.transfers.append((self.path, start, self.headers["Authorization"]))
+            is_broken = len(self.server.transfers) <= self.server.breaks
+            self.wfile.write(content[start : len(content) // 2 if is_broken else None])
+
+
+@pytest.fixture
+def host(monkeypatch, fresh_cache):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Host) as httpd:
+        httpd.files, httpd.transfers, httpd.breaks = {}, [], 0
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()
+
+
+@pytest.fixture
+def u2net_sources(host, u2net_file, monkeypatch):
+    """The test's weights are the published ones, with a first source on the Hub and a second on a plain host."""
+    copy = HubFile("someone/u2net", "weights.pth", "0" * 40)
+    published = replace(PUBLISHED["u2net"], sha256=sha256(u2net_file), sources=(copy, f"{host.url}/u2net.pth"))
+    monkeypatch.setitem(PUBLISHED, "u2net", published)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", partial(huggingface_hub.hf_hub_download, endpoint=host.url))
+    return f"/someone/u2net/resolve/{copy.revision}/weights.pth", "/u2net.pth"
+
+
+def test_the_default_weights_do_not_depend_on_google_drive():
+    assert isinstance(PUBLISHED["u2net"].sources[0], HubFile)
+
+
+def test_u2net_weights_are_downloaded_once_and_again_if_damaged(host, u2net_sources, u2net_file):
+    host.files = {u2net_sources[0]: u2net_file.read_bytes()}
+    path = fetch_u2net("u2net")
+    assert fetch_u2net("u2net").read_bytes() == u2net_file.read_bytes()
+    assert len(host.transfers) == 1
+    path.write_bytes(b"damaged")
+    assert fetch_u2net("u2net").read_bytes() == u2net_file.read_bytes()
+
+
+def test_a_wrong_hash_leads_to_the_second_source_and_both_causes_are_named(host, u2net_sources, u2net_file, refused):
+    host.files = {u2net_sources[0]: b"other weights"}
+    message = refused("masks", make_classes("d", "a", 1))
+    assert all(part in message for part in ("its SHA-256 is", "404", "--weights FILE"))
+    host.files[u2net_sources[1]] = u2net_file.read_bytes()
+    assert fetch_u2net("u2net").read_bytes() == u2net_file.read_bytes()
+
+
+def test_a_broken_transfer_is_resumed(host):
+    host.files, host.breaks = {"/file": random.Random(0).randbytes(4 << 20)}, 1
+    with downloaded([f"{host.url}/file"], "") as path:
+        assert path.read_bytes() == host.files["/file"]
+    assert [start for _, start, _ in host.transfers] == [0, 2 << 20]
+
+
+def test_which_weights_ran_names_a_mask_and_not_where_they_came_from(u2net_sources, u2net_file, monkeypatch):
+    downloaded_weights, own_copy = MaskSource(), MaskSource(weights=u2net_file)
+    assert (own_copy.segmenter_identity, own_copy.label) == (downloaded_weights.segmenter_identity, "u2net")
+    monkeypatch.undo()
+    assert MaskSource().segmenter_identity == downloaded_weights.segmenter_identity
+    assert MaskSource(weights=u2net_file).segmenter_identity != downloaded_weights.segmenter_identity
+
+
+def test_pacs_comes_through_the_hubs_endpoint_with_its_token(host, pacs_url, server):
+    table = f"/datasets/flwrlabs/pacs/resolve/{pacs.TABLE.revision}/{pacs.TABLE.name}"
+    host.files = {table: (server[0] / "pacs.parquet").read_bytes()}
+    code = "from fbaug.data import pacs; pacs.COUNTS = dict.fromkeys(pacs.COUNTS, 12); pacs.fetch(pacs.Path('data'))"
+    settings = {"HF_ENDPOINT": host.url, "HF_TOKEN": "hf_test", "HF_HUB_OFFLINE": "0", "PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
+    assert host.transfers == [(table, 0, "Bearer hf_test")]
+    assert len(list(Path("data/PACS").glob("*/*/*"))) == 48
 
 
 def test_market_is_fetched_only_on_request_and_after_its_terms(server, train, refused, capsys, monkeypatch):

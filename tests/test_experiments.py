@@ -9,7 +9,8 @@ from adacontrast.source import build_classifier
 from fbaug import load_image
 from fbaug.cli import main
 from fbaug.records import Record
-from fbaug.training.network import Backbone, Network, Preprocessing
+from fbaug.training.backbones import Backbone
+from fbaug.training.network import Network, Preprocessing
 from fbaug.transforms import MocoView
 
 from helpers import QUICK_PACS, ROOT, assert_same_weights, config, read_csv, weights_in
@@ -34,7 +35,8 @@ def test_a_row_of_table_1(train, pacs, capsys):
     assert sorted(record.setting for record in records) == ["A2C", "A2P", "A2S", "P2A", "P2C", "P2S"]
     assert len(list(Path("outputs/pacs_source").rglob("record.json"))) == 2
     printed = capsys.readouterr().out
-    assert all(part in printed for part in ("budget=cpu", "data=partial", "source only", "77.0", "84.0", "average"))
+    assert all(part in printed for part in ("budget=cpu", "data=partial", "source only", "average"))
+    assert "ours - paper" not in printed  # it has overrides
 
     record = records[0]
     scores, accuracies = record.scores[record.setting], [row["accuracy"] for row in record.history]
@@ -42,7 +44,7 @@ def test_a_row_of_table_1(train, pacs, capsys):
     per_class = record.details["per_class"][record.setting]
     assert list(per_class) == ["dog", "horse", "person"]
     assert sum(per_class.values()) / 3 == pytest.approx(scores["accuracy"])
-    assert (record.settings["augment.p"], record.changes["adapt.epochs"]) == (0.8, 2)
+    assert (record.settings["augment.p"], record.changes["adapt.queue_size"]) == (0.8, 128)
     assert "adapt.lr" not in record.changes
 
     (folder,) = Path("outputs").rglob(f"*{record.id[:10]}")

@@ -1,3 +1,5 @@
+"""Which files are images, and which mask is whose."""
+
 import shutil
 from pathlib import Path
 
@@ -6,18 +8,12 @@ import pytest
 
 from fbaug import MaskedImageFolder
 from fbaug.data import pacs
-from fbaug.data.files import find_images
-from fbaug.data.labelled import read_class_folders, read_labelled_list, read_list
+from fbaug.data.folders import find_images
+from fbaug.data.labelled import read_class_folders
 from fbaug.data.pairing import pair_masks
 from fbaug.errors import UserError
 
-from helpers import make_classes, save
-
-
-def touch(*names):
-    for name in names:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).touch()
+from helpers import QUICK_CLASSIFY, blob, fbaug, make_classes, save, touch
 
 
 def test_clutter_is_neither_image_nor_class():
@@ -28,11 +24,30 @@ def test_clutter_is_neither_image_nor_class():
     assert (data.classes, data.labels.tolist()) == (["a", "b"], [0, 0, 1])
 
 
-def test_files_of_other_kinds_are_counted(caplog):
-    touch("d/a.jpg", "d/b.HEIC")
-    caplog.set_level("INFO")
-    find_images(Path("d"))
-    assert ".heic" in caplog.text
+def test_files_of_other_kinds_and_folders_without_images_are_named(caplog):
+    touch("d/cat/a.jpg", "d/dog/b.HEIC", "d/dog/c.HEIC")
+    Path("d/fox").mkdir()
+    assert find_images(Path("d")).names == ["cat/a.jpg"]
+    assert "2 files that are not images of a known kind (.heic)" in caplog.text
+    assert "(dog/, fox/)" in caplog.text
+
+
+def test_fbaugs_own_output_inside_the_root_is_never_data(train, bright_segmenter, monkeypatch):
+    monkeypatch.setenv("FBAUG_CACHE", "d/cache")
+    before = find_images(make_classes("d", ["cat", "dog"], 3)).names
+    fbaug("masks", "d/cat")
+    fbaug("masks", "d/dog", "-o", "d/elsewhere")
+    fbaug("preview", "d/cat")
+    first = train(*QUICK_CLASSIFY, "data.root=d", output="d/outputs")
+    fbaug("report", "d/outputs")
+    assert {path.parts[1] for path in Path("d").rglob("*.png")} > {"cache", "cat_masks", "elsewhere", "outputs"}
+    assert find_images(Path("d")).names == before
+    assert train(*QUICK_CLASSIFY, "data.root=d", output="d/outputs") == first
+
+
+def test_a_folder_is_of_masks_only_if_its_files_are_named_for_its_neighbours():
+    touch("d/cat/1.jpg", "d/cat_masks/1.png", "d/face/1.jpg", "d/face_masks/n95.jpg", "d/gas_masks/1.jpg")
+    assert read_class_folders(Path("d")).classes == ["cat", "face", "face_masks", "gas_masks"]
 
 
 def test_linked_folders_are_followed_and_a_loop_is_not():
@@ -43,11 +58,10 @@ def test_linked_folders_are_followed_and_a_loop_is_not():
 
 
 def test_an_image_outside_the_class_folders_is_left_out_and_named(caplog):
-    touch("d/a/x.jpg", "d/cover.jpg", "d_masks/a/x.png")
+    touch("d/a/x.jpg", "d/cover.jpg")
+    save("d_masks/a/x.png", blob(np.random.default_rng(0), 0)[1])
     assert read_class_folders(Path("d")).files.names == MaskedImageFolder("d").images.names == ["a/x.jpg"]
     assert "cover.jpg" in caplog.text
-    with pytest.raises(UserError, match="no class folders"):
-        read_class_folders(Path("d/a"))
 
 
 @pytest.mark.parametrize("layout", ["PACS", "kfold", "pacs/images", "datasets/PACS/kfold", "."])
@@ -64,46 +78,32 @@ def test_pacs_labels_never_shift():
         pacs.read_domain(Path("PACS"), "cartoon", pacs.CLASSES)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "cat/my café.jpg 1\ndog/b 2.jpg 0\n",
-        "\ufeffcat/my café.jpg 1\r\n\r\n  \r\ndog/b 2.jpg 0",
-        "cat\\my café.jpg\t1 \n./dog/b 2.jpg   0\n\n",
-        '"cat/my café.jpg" 1\n"dog/b 2.jpg" 0\n',
-        "cat/my cafe\u0301.jpg\u00a01\rdog/b 2.jpg 0\r",
-    ],
-)
-def test_a_list_reads_the_same_however_it_was_saved(text):
-    touch("d/cat/my café.jpg", "d/dog/b 2.jpg")
-    Path("list.txt").write_bytes(text.encode())
-    data = read_labelled_list(Path("list.txt"), Path("d"))
-    assert data.files.names == ["cat/my café.jpg", "dog/b 2.jpg"]
-    assert (data.labels.tolist(), data.classes) == ([1, 0], ["dog", "cat"])
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"a.jpg 0\nb.jpg 1", "line 2: no file"),
-        (b"a.jpg 0\na.jpg", "label all or none"),
-        (b"a.jpg -1", "whole number"),
-        (b"\n", "no images"),
-        ("a.jpg 0".encode("utf-16"), "UTF-8"),
-    ],
-)
-def test_a_wrong_list_names_the_cause(content, cause):
-    touch("d/a.jpg")
-    Path("list.txt").write_bytes(content)
-    with pytest.raises(UserError, match=cause):
-        read_list(Path("list.txt"), Path("d"))
-
-
 def test_masks_pair_by_relative_path_and_stem():
     touch("d/a/x.jpg", "d/b/x.JPG", "d/c.jpg", "d/c.png", "d/y.jpg", "d/y.jpg.jpg", "d/é.jpg")
     masks = ["a/x.png", "b/x.jpg", "c.jpg.png", "c.png.png", "y.png", "y.jpg.png", "e\u0301.png"]
     touch(*(f"m/{name}" for name in masks))
     assert pair_masks(find_images(Path("d")), Path("m")).names == masks
+
+
+@pytest.mark.parametrize("ending", ["_mask", "-mask", "_Mask", "_segmentation", ".jpg_mask"])
+def test_masks_pair_with_a_usual_ending(ending):
+    touch("d/cat/a.jpg", f"m/cat/a{ending}.png")
+    assert pair_masks(find_images(Path("d")), Path("m")).names == [f"cat/a{ending}.png"]
+
+
+def test_masks_among_their_images_are_not_images_and_can_be_used():
+    touch("d/a.png", "d/a_mask.png", "d/ski_mask.png", "d/ski_mask_mask.png")
+    images = find_images(Path("d"))
+    assert images.names == ["a.png", "ski_mask.png"]
+    assert pair_masks(images, Path("d")).names == ["a_mask.png", "ski_mask_mask.png"]
+
+
+def test_masks_under_other_names_are_not_buried_under_predicted_ones(refused):
+    make_classes("d", "ab", 2)
+    touch("d_masks/outline of 0.png")
+    for command in ["masks", "d"], ["train", *QUICK_CLASSIFY, "data.root=d"]:
+        assert "outline of 0.png, and none is named for an image" in refused(*command)
+    assert len(list(Path("d_masks").rglob("*"))) == 1
 
 
 def test_missing_and_ambiguous_masks_are_named_together():
@@ -127,6 +127,14 @@ def test_the_dataset_finds_masks_beside_the_folder_or_its_parent():
 
 def test_a_mask_of_the_wrong_shape_is_named_by_the_dataset():
     make_classes("d", ["a"], 1)
-    save("d_masks/a/0.png", np.ones((10, 30), dtype=bool))
+    save("d_masks/a/0.png", np.eye(10, 30, dtype=bool))
     with pytest.raises(UserError, match=r"0\.png.*aspect"):
         MaskedImageFolder("d")[0]
+
+
+def test_the_dataset_refuses_splits_for_classes_and_takes_the_training_sets_classes():
+    make_classes("d/train", "abc", 1, "d_masks/train")
+    make_classes("d/val", "c", 1, "d_masks/val")
+    with pytest.raises(UserError, match="holds the splits train, val"):
+        MaskedImageFolder("d")
+    assert MaskedImageFolder("d/val", classes=MaskedImageFolder("d/train").classes).labels == [2]

@@ -113,3 +113,27 @@ def test_too_many_pixels_are_refused_from_the_header():
     Path("huge.png").write_bytes(content)
     with pytest.raises(UserError, match=r"huge.png.*400000000 pixels.*limit"):
         load_image("huge.png")
+
+
+def write_16_bit_colour(path, values):
+    """Pillow reads such a PNG file, and cannot write one."""
+    height, width, _ = values.shape
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, 0), b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return path
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_in_a_16_bit_file_are_refused_with_the_cause(bits):
+    grey, colour = (values.astype(np.uint16) << bits - 8 for values in (GREY, RGB))
+    for path in save("grey.png", grey), save("grey.tif", grey), write_16_bit_colour("colour.png", colour):
+        with pytest.raises(UserError, match=f"{path}: it has 16 bits, but no value above"):
+            load_image(path)
+    assert np.array_equal(read(write_16_bit_colour("whole.png", RGB.astype(np.uint16) * 257)), RGB)
+
+
+def test_negative_values_are_not_clipped():
+    with pytest.raises(UserError, match="span -1000"):
+        load_image(save("scan.tif", np.where(MASK, 30000, -1000).astype(np.int32)))

@@ -4,34 +4,20 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from torch import nn
 
 from fbaug import load_mask
-from fbaug.data.files import find_images
+from fbaug.data.folders import find_images
+from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.errors import UserError
 from fbaug.hardware import Hardware
-from fbaug.masks import MaskSource, MaskStatistics
+from fbaug.masks import MaskSource
 from fbaug.masks.prediction import predict_masks
 from fbaug.masks.u2net import U2Net, U2NetSegmenter, load_u2net
 
-from helpers import make_classes, save
+from helpers import Bright, make_classes, save
 
 CPU = Hardware(torch.device("cpu"))
 BF16 = Hardware(torch.device("cpu"), bf16=True)
-
-
-class Bright(nn.Module):
-    """Calls bright pixels foreground, and can be made to fail after some images."""
-
-    def __init__(self, limit=None):
-        super().__init__()
-        self.seen, self.limit = 0, limit
-
-    def forward(self, images):
-        if self.seen == self.limit:
-            raise KeyboardInterrupt
-        self.seen += len(images)
-        return images.amax(dim=1, keepdim=True) - 165.0
 
 
 @pytest.mark.parametrize(("small", "parameters"), [(False, 44_009_869), (True, 1_131_181)])
@@ -84,7 +70,7 @@ def test_prediction_resumes_and_follows_changed_images():
 
 
 def test_statistics_count_the_failures():
-    statistics = MaskStatistics(np.array([0.5, 0.05, 0, 1, 0, 0.3]))
+    statistics = MaskStatistics(np.array([0.5, 0.05, 0, 1, 0, 0.3]), np.zeros(6))
     assert statistics.counts() == {"count": 6, "empty": 2, "full": 1, "doubtful": 4}
     assert statistics.doubtful.tolist() == [2, 3, 4, 1]
 

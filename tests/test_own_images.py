@@ -10,23 +10,25 @@ import pytest
 import torch
 from PIL import Image
 
-from adacontrast.classify import LabelledSource
 from fbaug import load_image, load_mask
-from fbaug.cli import main
 
-from helpers import QUICK_REID, TINY, assert_same_weights, blob, make_classes, make_people, read_csv, save, weights_in
+from helpers import (
+    QUICK_ADAPT,
+    QUICK_REID,
+    TINY,
+    assert_same_weights,
+    blob,
+    fbaug,
+    make_classes,
+    make_people,
+    read_csv,
+    save,
+    snapshot,
+    weights_in,
+)
 
 CLASSES = ["=1+1", "café au lait", "plain"]
 CLASSIFY = ["experiment=classify", *TINY, "train.epochs=4", "train.lr=0.02"]
-ADAPT = ["experiment=adapt", "augment=moco", "adapt.epochs=1", "adapt.queue_size=128"]
-
-
-def fbaug(*arguments):
-    main([str(argument) for argument in arguments])
-
-
-def snapshot(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def make_messy(root):
@@ -123,16 +125,6 @@ def test_mistakes_are_refused_and_nothing_is_lost(command, cause, refused, model
     assert snapshot(".") == before
 
 
-def test_a_label_fraction_is_nested_stratified_and_keeps_the_test_set():
-    labels = np.repeat([0, 1, 2], [100, 50, 1])
-    splits = [LabelledSource(root=".", held_out=0.2, label_fraction=share).split(labels, 0, True) for share in (0.1, 1)]
-    (few, test), (many, same_test) = splits
-    assert np.bincount(labels[few]).tolist() == [8, 4, 1]
-    assert np.bincount(labels[test]).tolist() == [20, 10]
-    assert set(few) < set(many) == set(range(151)) - set(test)
-    assert np.array_equal(test, same_test)
-
-
 def test_the_users_test_folder_is_scored_and_steers_nothing(train):
     scores = []
     for name, classes in {"true": "abc", "false": "bca"}.items():
@@ -148,13 +140,13 @@ def test_a_transformer_backbone_trains_and_adapts(train):
     make_classes("d", "ab", 3)
     backbone = ["model.backbone=test_vit", "model.pretrained=false", "image.resize=32", "image.crop=32"]
     train("experiment=classify", "data.root=d", "augment=none", "train.epochs=1", *backbone, output="source")
-    (record,) = train(*ADAPT, "data.root=d", f"source_model={next(Path('source').rglob('model.pt')).parent}")
+    (record,) = train(*QUICK_ADAPT, "data.root=d", f"source_model={next(Path('source').rglob('model.pt')).parent}")
     assert record.backbone == "test_vit"
 
 
 def test_adapt_to_unlabelled_images(photos, model, train):
     shutil.copytree(photos, "unlabelled/any folder")
-    (record,) = train(*ADAPT, "data.root=unlabelled", f"source_model={model}")
+    (record,) = train(*QUICK_ADAPT, "data.root=unlabelled", f"source_model={model}")
     assert record.scores == {}
     (folder,) = Path("outputs/adapt").glob("*/*/*")
     fbaug("predict", folder, "unlabelled")
@@ -165,14 +157,52 @@ def test_adapt_to_unlabelled_images(photos, model, train):
 def test_list_labels_are_scored_and_steer_nothing(photos, model, train):
     for name, shift in {"true": 0, "false": 1}.items():
         lines = [
-            f"{folder}\\{file} {(label + shift) % 3}"
+            f"{folder}\\{file} {CLASSES[(label + shift) % 3]}"
             for label, folder in enumerate(CLASSES)
             for file in ("été.png", "IMG 1.JPG")
         ]
         Path("list.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
-        (record,) = train(*ADAPT, f"data.root={photos}", "data.list=list.txt", f"source_model={model}", output=name)
+        (record,) = train(
+            *QUICK_ADAPT, f"data.root={photos}", "data.list=list.txt", f"source_model={model}", output=name
+        )
         assert record.scores[record.setting]["source_only"] == 100 - 100 * shift
     assert_same_weights(*(list(weights_in(name).values()) for name in ("true", "false")))
+
+
+def test_adapt_scores_by_name_and_names_what_it_cannot_score(photos, model, train, capsys):
+    (photos / "plain").rename(photos / "PLAIN")
+    make_classes(photos, ["unsorted"], 2)
+    shutil.copy(photos / "PLAIN/été.png", photos / "stray.png")
+    (record,) = train(*QUICK_ADAPT, f"data.root={photos}", f"source_model={model}")
+    assert (record.data["images"], record.data["scored"]) == (15, 12)
+    scores = record.scores[record.setting]
+    assert (scores["source_only"], scores["source_only_class_mean"]) == (100, 100)
+    assert scores["class_mean"] == pytest.approx(np.mean(list(record.details["per_class"][record.setting].values())))
+    printed = capsys.readouterr()
+    assert "3 images that are in none of the classes (stray.png, unsorted/)" in printed.err
+    assert "mean over classes" in printed.out
+
+
+def test_adapt_says_before_training_why_nothing_is_scored(model, train, capsys):
+    train(
+        *QUICK_ADAPT,
+        f"data.root={make_classes('d', ['monday'], 3)}",
+        f"source_model={model}",
+        "dry_run=true",
+        output=".",
+    )
+    assert "Nothing is scored: their classes are monday, and the model's are =1+1" in capsys.readouterr().err
+
+
+def test_accuracy_and_the_mean_over_classes_are_both_reported(train, capsys):
+    make_classes("d/train", "ab", 4)
+    make_classes("d/test", "a", 3, seed=1)
+    make_classes("d/test", "b", 1, seed=2)  # it looks like an a
+    (record,) = train(*CLASSIFY, "augment=none", "data.root=d")
+    assert record.scores[record.setting] == {"accuracy": 75, "class_mean": 50}
+    printed = capsys.readouterr()
+    assert "mean over classes" in printed.out
+    assert "8 images of 2 classes: a (4), b (4)" in printed.err
 
 
 def test_predictions_are_right_and_stay_text(photos, model):
@@ -212,7 +242,7 @@ def test_reid_features_from_predict_and_from_onnx(train, refused, recipe, width)
     assert run_onnx(model.with_suffix(".onnx"), f"crops/query/{name}")[1] @ np.array(feature, float) == pytest.approx(
         1, abs=1e-3
     )
-    assert "ReID model" in refused("train", *ADAPT, "data.root=crops", f"source_model={model}")
+    assert "ReID model" in refused("train", *QUICK_ADAPT, "data.root=crops", f"source_model={model}")
 
 
 @pytest.mark.parametrize("sweep", [[], ["-m"]])

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from fbaug.errors import UserError
-from fbaug.training.network import Backbone, Preprocessing
+from fbaug.training.backbones import Backbone
+from fbaug.training.network import Preprocessing
 from reid.datasets import People, PeopleSource
 from reid.learner import ReidSchedule
 from reid.training import build_network, first_of_each
@@ -57,7 +58,7 @@ def test_market_is_not_taken_for_duke():
 
 def test_one_camera_is_refused_before_training(refused):
     assert "another camera" in refused("train", "experiment=reid_custom", f"data.root={make_people('d', cameras=1)}")
-    assert not list(Path("outputs").iterdir())
+    assert not Path("outputs").exists()
 
 
 def test_a_misnamed_crop_is_named():

@@ -11,10 +11,11 @@ from fbaug.cli import main
 from fbaug.records import Record
 from fbaug.report.arms import sort_into_arms
 from fbaug.report.paper import PAIRS
+from fbaug.report.plots import plots
 from fbaug.report.render import as_latex, as_markdown
 from fbaug.report.tables import all_tables
 
-from helpers import ROOT, read_csv
+from helpers import QUICK_ADAPT, QUICK_CLASSIFY, ROOT, make_classes, read_csv
 
 STORED = Record.read(ROOT / "tests/stored/record.json")
 IDS = count()
@@ -131,6 +132,73 @@ def test_the_command_counts_a_record_once_and_collects_it():
 def test_an_unreadable_record_is_named(text, cause, refused):
     Path("record.json").write_text(text)
     assert cause in refused("report", ".")
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"scores": {"P2S": {"accuracy": "high"}}},
+        {"scores": {"P2S": {"accuracy": float("nan")}}},
+        {"scores": {"P2S": {"accuracy": 7000}}},
+        {"seed": None},
+        {"history": []},
+        {"data": {}},
+        {"masks": {}},
+        {"inputs": {"source": 1}},
+        {"extra": 1},
+    ],
+)
+def test_an_odd_record_is_named_and_the_others_are_reported(odd, capsys):
+    record().write(Path("runs/good/record.json"))
+    record(seed=1).write(path := Path("runs/odd/record.json"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | odd))
+    main(["report", "runs"])
+    assert "Left out of the report: runs/odd/record.json" in capsys.readouterr().err
+    assert {row["seed"] for row in read_csv("runs/measured.csv")} == {"0"}
+
+
+def test_collecting_keeps_the_records_that_are_there():
+    for seed in 0, 1:
+        record(seed=seed).write(Path(f"outputs{seed}/run/record.json"))
+        main(["report", f"outputs{seed}", "-o", "kept", "--collect"])
+    assert {row["seed"] for row in read_csv("kept/measured.csv")} == {"0", "1"}
+
+
+@pytest.mark.parametrize("changes", [{"augment.p": 0.3}, {"adapt.lr": 0.1}, {"data": "partial"}])
+def test_only_the_papers_setting_gets_the_papers_figure(changes):
+    tables = cells([record(), record(accuracy=10, changes=changes)])
+    differences = [text for table in tables for key, text in table.items() if key[1:] == ("ours - paper", "P→S")]
+    assert differences == ["-7.0"]
+
+
+def test_runs_of_two_revisions_of_the_method_are_never_averaged():
+    old, new = record(setting="P2A"), record(inputs=STORED.inputs | {"revision": "2"})
+    assert [arm.budget for arm in sort_into_arms([old, new])] == ["cpu+revision=1", "cpu+revision=2"]
+
+
+def test_two_versions_of_a_folder_have_different_labels():
+    runs = [record(setting=f"data-{tag}", experiment="classify", data={"name": name}) for tag, name in enumerate("aab")]
+    (table,) = all_tables(sort_into_arms(runs))
+    assert [row[0] for row in table.rows if row[0]] == ["a (data-0)", "a (data-1)", "b"]
+
+
+@pytest.mark.parametrize("seeds", [(0, 1), (0, 0)])
+def test_source_models_that_differ_only_in_their_seed_are_averaged(seeds, train):
+    make_classes("d", "ab", 2)
+    for name, (seed, adapt_seed, rate) in {"a": (0, seeds[0], 0.1), "b": (1, seeds[1], 0.1), "c": (2, 2, 0.2)}.items():
+        train(*QUICK_CLASSIFY, "augment=none", "data.root=d", f"seed={seed}", f"train.lr={rate}", output=name)
+        model = next(Path(name).rglob("model.pt"))
+        records = train(*QUICK_ADAPT, "data.root=d", f"source_model={model}", f"seed={adapt_seed}")
+    assert sorted(sorted(run.seed for run in arm.records) for arm in sort_into_arms(records)) == [[0, 1], [2]]
+
+
+def test_market_at_the_papers_budget_is_drawn_over_the_authors_curves():
+    history = [{"epoch": 1, "loss": 5.0, "accuracy": 16.0}]
+    fields = {"experiment": "reid_market", "budget": "paper", "scores": {"market1501": {"map": 1}}, "history": history}
+    runs = [record("erasing", "market1501", **fields), record("fbaug", "market1501", **fields)]
+    panels = next(plot.panels for plot in plots(sort_into_arms(runs)) if plot.name == "market-beside-authors.png")
+    ((ours, theirs),) = panels["resnet18: training loss"].values()  # the authors did not run fbaug alone
+    assert (ours, theirs[0], len(theirs)) == ([(1, 5.0)], (1, 5.2633), 30)
 
 
 def test_a_file_of_the_users_is_not_overwritten(refused):

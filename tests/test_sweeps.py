@@ -9,12 +9,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import MagicMock, Mock
 
 import psutil
+import pytest
 import torch
 import yaml
 
 from fbaug.cli import main
+from fbaug.training.tracking import Logger
 
 from helpers import QUICK_PACS, ROOT, assert_same_weights, records_in, weights_in
 
@@ -157,3 +160,28 @@ def test_the_script_lists_what_is_done_and_what_is_left(tiny_pacs, train):
         start("--dry-run", "--tables", "1", "3", "--seeds", "0", "--", *overrides, script="scripts/reproduce.py")
     )
     assert "2 done, 22 left" in output
+
+
+def test_a_job_that_is_started_again_resumes_its_wandb_run(monkeypatch):
+    import wandb
+
+    run = MagicMock(resumed=True, summary={"P2S/epoch": 1})
+    run.__exit__.return_value = False
+    monkeypatch.setattr(wandb, "init", init := Mock(return_value=run))
+    monkeypatch.setattr(wandb, "login", lambda prompt: True)
+
+    def attempt(job):
+        return Logger(name="wandb", mode="online").open("group", "title", {}, Path("outputs"), job)
+
+    with pytest.raises(SystemExit), attempt("a"):
+        sys.exit()
+    with attempt("b"), attempt("a") as tracker:
+        for epoch in range(3):
+            tracker.log("P2S", {"epoch": epoch})
+    with attempt("a"):
+        pass
+    stopped, other, resumed, repeated = (call.kwargs["id"] for call in init.call_args_list)
+    assert stopped == resumed
+    assert len({stopped, other, repeated}) == 3
+    assert init.call_args.kwargs["resume"] == "allow"
+    run.log.assert_called_once_with({"P2S/epoch": 2})

@@ -8,5 +8,6 @@ noise_std: 0.5
 noise_grids: [8]
 grids: [2, 4, 8]
 shuffle_share: 1.0
+shuffle_empty: true # whether an image whose mask is empty is shuffled too
 erasing_p: 0.0
 grayscale_p: 0.0

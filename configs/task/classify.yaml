@@ -4,7 +4,9 @@ _target_: adacontrast.classify.ClassifyJob
 
 data:
   root: ??? # class folders; or train/ and test/ (or val/), each with class folders
-  list: null # instead of the folders, a file of `path label` lines with paths under the root
+  list: null # instead of the folders, a CSV table or a file of `path label` lines, with paths under the root
+  label_column: null # the heading of that table's labels, if it has several candidates
+  classes: null # such as [cat,dog]; by default all that occur
   held_out: 0.2 # the share of each class that is tested on, unless there is a test/ or val/
   label_fraction: 1.0 # the share of the other images that is trained on
 

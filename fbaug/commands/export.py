@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fbaug.commands.options import check_new_file
+from fbaug.commands.options import new_file
 from fbaug.errors import UserError
 from fbaug.storage import atomic
 from fbaug.training.network import Network, model_file
@@ -42,8 +42,11 @@ class Pipeline(nn.Module):
 
 def run(model: Path, output: Path | None, overwrite: bool) -> None:
     output = output or model_file(model).with_suffix(".onnx")
-    check_new_file(output, ".onnx", overwrite)
-    network = Network.load(model)
+    with new_file(output, ".onnx", overwrite):
+        _export(Network.load(model), output)
+
+
+def _export(network: Network, output: Path) -> None:
     pipeline = Pipeline(network).eval()
     rng = np.random.default_rng(0)
 

@@ -1,17 +1,21 @@
 """What several commands make of their options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.settings import validate
+from fbaug.storage import sole_writer
 
 
-def mask_source(images: Path, masks: Path | None, **segmenter: Any) -> MaskSource:
+def mask_source(images: Path, masks: Path | None, foreground: list[Any] | None, **segmenter: Any) -> MaskSource:
     """The masks that the user named; or else those beside the folder `images`; or else U²-Net's."""
     chosen = {name: value for name, value in segmenter.items() if value is not None}
-    return validate(MaskSource, {"root": masks, "beside": not chosen, **chosen}).for_folder(images)
+    values = {"root": masks, "foreground": foreground, "beside": not chosen, **chosen}
+    return validate(MaskSource, values).for_folder(images)
 
 
 def check_apart(output: Path, *inputs: Path | None) -> None:
@@ -21,8 +25,12 @@ def check_apart(output: Path, *inputs: Path | None) -> None:
             raise UserError(f"The output {output} overlaps the input {given}; choose a place beside it")
 
 
-def check_new_file(output: Path, suffix: str, overwrite: bool) -> None:
+@contextmanager
+def new_file(output: Path, suffix: str, overwrite: bool) -> Iterator[None]:
+    """Hold the right to write `output`."""
     if output.suffix.lower() != suffix or output.is_dir():
         raise UserError(f"The output must be a {suffix} file, not {output}")
-    if output.exists() and not overwrite:
-        raise UserError(f"{output} exists; pass --overwrite, or name another file with -o")
+    with sole_writer(output):
+        if output.exists() and not overwrite:
+            raise UserError(f"{output} exists; pass --overwrite, or name another file with -o")
+        yield

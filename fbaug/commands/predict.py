@@ -7,13 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fbaug.commands.options import check_new_file
+from fbaug.commands.options import new_file
 from fbaug.data.cache import read_resized
-from fbaug.data.files import find_images, read_all
+from fbaug.data.files import read_all
+from fbaug.data.folders import find_images
 from fbaug.data.pairing import beside
 from fbaug.hardware import claim, tune_process
 from fbaug.progress import progress
-from fbaug.training.network import INFERENCE_BATCH, Network
+from fbaug.training.network import Network
 from fbaug.training.predictions import write_predictions
 from fbaug.transforms import center_view
 
@@ -22,7 +23,6 @@ def run(model: Path, images: Path, output: Path | None, overwrite: bool, device:
     tune_process()
     files = find_images(images)
     output = output or beside(images, "predictions.csv")
-    check_new_file(output, ".csv", overwrite)
     network = Network.load(model)
     image = network.spec.image
 
@@ -31,9 +31,9 @@ def run(model: Path, images: Path, output: Path | None, overwrite: bool, device:
             lambda row: read_resized(files.path(row), image.resize, image.interpolation), range(len(files))
         )
         remaining = iter(progress(resized, "Predicting", len(files)))
-        while batch := list(islice(remaining, INFERENCE_BATCH[device.type])):
+        while batch := list(islice(remaining, network.inference_batch)):
             yield center_view(torch.stack(batch).to(device), image.crop)
 
-    with claim(device) as hardware:
+    with new_file(output, ".csv", overwrite), claim(device) as hardware:
         write_predictions(output, network.place(hardware), files.names, batches(hardware.device))
     print(f"{output}: {len(files):,} images")

@@ -8,15 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fbaug.commands.options import check_apart, check_new_file, mask_source
-from fbaug.data.files import Files, find_images, read_all
+from fbaug.commands.options import check_apart, mask_source, new_file
+from fbaug.data.files import Files, read_all
+from fbaug.data.folders import find_images, is_sheet
 from fbaug.data.images import read_image, read_mask_for
+from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside
 from fbaug.errors import UserError
 from fbaug.hardware import claim, tune_process
-from fbaug.masks import MaskStatistics
+from fbaug.masks import MaskSource
 from fbaug.pictures import image_tensor, mask_tensor, resize_mask
-from fbaug.sheets import is_sheet, save_sheet
+from fbaug.sheets import save_sheet
 from fbaug.transforms.dual_region import DualRegionAugment
 
 log = logging.getLogger(__name__)
@@ -34,41 +36,44 @@ def run(
     source = mask_source(files.root, masks, **segmenter)
     output = output or beside(images, "preview.png")
     check_apart(output, images, source.root)
-    check_new_file(output, ".png", overwrite=True)
-    if output.exists() and not is_sheet(output):
-        raise UserError(f"{output} exists and is not an earlier preview; name another file with -o")
+    with new_file(output, ".png", overwrite=True):
+        if output.exists() and not is_sheet(output):
+            raise UserError(f"{output} exists and is not an earlier preview; name another file with -o")
+        _draw(files, source, output, count, seed, device)
 
+
+def _draw(files: Files, source: MaskSource, output: Path, count: int, seed: int, device: str) -> None:
     if not source.root and len(files) > SAMPLE * count:
         log.info("Segmenting a sample of the images; after `fbaug masks` the preview checks them all")
         files = files.subset(_spread(np.arange(len(files)), SAMPLE * count))
     with claim(device) as hardware:
         mask_files = source.files(files, hardware)
-    statistics = MaskStatistics.of_files(mask_files)
+    statistics = MaskStatistics.of_files(mask_files, source.foreground)
     doubtful = statistics.doubtful
     examples = _spread(np.setdiff1d(np.arange(len(files)), doubtful), count)
     shown = [*examples, *doubtful[:count]]
 
     torch.manual_seed(seed % 2**63)
-    rows = [_stages(*pair) for pair in read_all(lambda row: _tile(files, mask_files, row), shown)]
+    rows = [_stages(*pair) for pair in read_all(lambda row: _tile(files, mask_files, source, row), shown)]
     titles = [_title(files.names[row], statistics.shares[row], row in doubtful) for row in shown]
     save_sheet(output, rows, titles, COLUMNS, {(place, 1): "red" for place in range(len(examples), len(shown))})
-    print(f"{output}: {statistics}")
+    print(f"{output}: from {source.label}, {statistics}")
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
 
 
-def _tile(images: Files, masks: Files, row: int) -> tuple[Tensor, Tensor]:
+def _tile(images: Files, masks: Files, source: MaskSource, row: int) -> tuple[Tensor, Tensor]:
     image = read_image(images.path(row))
-    mask = read_mask_for(masks.path(row), (image.height, image.width))
+    mask = read_mask_for(masks.path(row), images.path(row), (image.height, image.width), source.foreground)
     image = image.resize([max(1, round(side * TILE / max(image.size))) for side in image.size])
     return image_tensor(image), mask_tensor(resize_mask(mask, (image.height, image.width)))
 
 
 def _stages(image: Tensor, mask: Tensor) -> list[Tensor]:
     """The halves are cut from the result, so all three show the same draw."""
-    result, _ = DualRegionAugment(p=1)(image, mask)
+    result, _ = DualRegionAugment(p=1, shuffle_empty=False)(image, mask)
     return [image, mask, result.where(mask, image), image.where(mask, result), result]
 
 

@@ -3,12 +3,14 @@
 import logging
 from pathlib import Path
 
+from fbaug.errors import refuse_all
 from fbaug.records import FILE_NAME
 from fbaug.report import files
 from fbaug.report.arms import find_records, sort_into_arms
 from fbaug.report.render import as_text
 from fbaug.report.tables import all_tables
 from fbaug.resources import bundled
+from fbaug.storage import sole_writer
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +21,18 @@ def run(folders: list[Path], output: Path | None, collect: bool) -> None:
     if not folders and not any(local.rglob(FILE_NAME)):
         log.info("There are no records in results/, so these are the ones that come with fbaug")
         folders = [bundled("results")]
-    records = find_records(folders or [local])
+    kept = [output / "records"] if (output / "records").is_dir() else []  # the report there is of those too
+    records, unreadable = find_records([*(folders or [local]), *kept])
     if not records:
+        refuse_all("No record can be read", unreadable)
         log.warning("There are no finished runs under %s", ", ".join(map(str, folders)))
     arms = sort_into_arms([record for record in records if record.scores])
     tables = all_tables(arms)
-    if collect:
-        files.collect(output, records)
-    files.write_report(output, arms, tables)
+    with sole_writer(output / "measured.csv"):
+        if collect:
+            files.collect(output, records)
+        files.write_report(output, arms, tables)
     print(as_text(tables))
     log.info("Wrote measured.csv, tables.md, tables.tex and plots to %s", output)
+    for problem in unreadable:
+        log.warning("Left out of the report: %s", problem)

@@ -1,5 +1,6 @@
 """Images and masks decoded once into memory-mapped arrays, from which batches are gathered."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from torch import Tensor
 from fbaug.data.files import Files, read_all
 from fbaug.data.images import read_image, read_mask_for, upright_size
 from fbaug.errors import UserError
+from fbaug.foreground import Foreground
 from fbaug.pictures import Size, image_tensor, mask_tensor, resize_mask
 from fbaug.progress import progress
-from fbaug.storage import atomic, cache_dir, digest, locked
+from fbaug.storage import atomic, cache_dir, digest, locked, recall, remember, stamp
 from fbaug.transforms.batch import send
 
-VERSION = 1  # part of each array's name; raise it when decoding changes
-DEVICE_SHARE = 0.4  # of a GPU's free memory, that one array may take
+VERSION = 2  # part of each array's name; raise it when decoding changes
+TRAINING_BYTES = 5 << 30  # of a GPU's free memory are left for the network
+DEVICE_SHARE = 0.4  # of the rest, that one array may take
 ORIGINAL_FACTOR = 2  # images whose side is more than this many times the resized one are not kept at their own size
 
 
@@ -28,7 +31,7 @@ class Pixels:
         self.array = np.load(path, mmap_mode="r")
         self.device = device
         self.resident: Tensor | None = None
-        if device.type == "cuda" and self.array.nbytes < DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]:
+        if device.type == "cuda" and self.array.nbytes < DEVICE_SHARE * _spare_bytes(device):
             resident = torch.empty(self.array.shape, dtype=self[torch.arange(1)].dtype, device=device)
             for rows, part in zip(torch.arange(len(self)).split(256), resident.split(256), strict=True):
                 part.copy_(self[rows])
@@ -42,6 +45,10 @@ class Pixels:
         if self.resident is not None:
             return self.resident.index_select(0, send(rows, self.device))
         return send(self.array.take(rows.numpy(), axis=0), self.device)
+
+
+def _spare_bytes(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] - TRAINING_BYTES
 
 
 def read_resized(path: Path, size: Size, interpolation: str) -> Tensor:
@@ -88,22 +95,47 @@ def decode_all(sets: Sequence[Files], size: Size, interpolation: str) -> None:
         raise UserError("\n".join(problems))
 
 
-def decode_masks(masks: Files, images: Files, size: Size) -> Path:
-    """The bool array (N, H, W) of `masks`, each checked against the shape of its image."""
+def decode_masks(masks: Files, images: Files, size: Size, foreground: Foreground | None = None) -> Path:
+    """The bool array (N, H, W) of `masks`, each checked against its image."""
 
     def read(row: int) -> Tensor:
-        return mask_tensor(resize_mask(read_mask_for(masks.path(row), upright_size(images.path(row))), size))
+        mask = read_mask_for(masks.path(row), images.path(row), upright_size(images.path(row)), foreground)
+        return mask_tensor(resize_mask(mask, size))
 
-    return _build(["masks", masks.fingerprint, images.fingerprint, size], (len(masks), *size), "|b1", read)
+    return _build(["masks", masks.fingerprint, images.fingerprint, size, foreground], (len(masks), *size), "|b1", read)
 
 
 def _build(key: Sequence[object], shape: tuple[int, ...], dtype: str, read: Callable[[int], Tensor]) -> Path:
     path = cache_dir() / "decoded" / f"{digest([VERSION, *key])}.npy"
+    if _is_whole(path):  # needs no lock, so a cache that cannot be written serves too
+        return path
     with locked(path):
-        if not path.exists():
+        if not _is_whole(path):
             # Plain writes, since a full disk kills a process that writes through a memory map.
             with atomic(path) as partial, partial.open("wb") as file:
                 np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
+                file.flush()
+                checksum = zlib.crc32(partial.read_bytes())
                 for row in progress(read_all(read, range(shape[0])), f"Decoding {key[0]}", shape[0]):
-                    file.write(row.numpy().tobytes())
+                    content = row.numpy().tobytes()
+                    file.write(content)
+                    checksum = zlib.crc32(content, checksum)
+            remember(path.with_suffix(".txt"), f"{checksum} {stamp(path)}")
     return path
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether an array has the checksum that it was written with. It is read only if its file has been touched."""
+    note = recall(path.with_suffix(".txt"))
+    if note is None or not path.exists():
+        return False
+    expected, _, stamped = note.partition(" ")
+    if stamped == stamp(path):
+        return True
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    if str(checksum) == expected:
+        remember(path.with_suffix(".txt"), f"{checksum} {stamp(path)}")
+    return str(checksum) == expected

@@ -1,15 +1,19 @@
 """The demos' data: scikit-learn's handwritten digits, inked over its two sample photographs, with exact masks."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from fbaug.storage import cache_dir, make_folder_once
+from fbaug.data.files import Files
+from fbaug.data.folders import find_pictures
+from fbaug.storage import cache_dir, locked, recall, remember
 
 VERSION = 1  # part of the folders' names; raise it when the pictures change
 MASKS = "exact_masks"
+FINGERPRINT = "fingerprint.txt"  # written last
 SIDE = 32
 DOMAINS = {"T": "temple", "F": "flower"}
 CLASSES = tuple("0123456789")
@@ -72,7 +76,24 @@ def _paint_people(studio: _Studio) -> None:
 
 
 def _folder(name: str, paint: Callable[[_Studio], None]) -> Path:
-    return make_folder_once(cache_dir() / f"demo-{name}-{VERSION}", lambda folder: paint(_Studio(folder)))
+    """The painted folder. It is painted again if a picture is missing or has changed."""
+    folder = cache_dir() / f"demo-{name}-{VERSION}"
+    if not _is_whole(folder):
+        with locked(folder):
+            if not _is_whole(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                paint(_Studio(folder))
+                remember(folder / FINGERPRINT, _fingerprint(folder))
+    return folder
+
+
+def _fingerprint(folder: Path) -> str:
+    return Files(folder, find_pictures(folder)).fingerprint
+
+
+def _is_whole(folder: Path) -> bool:
+    expected = recall(folder / FINGERPRINT)
+    return expected is not None and expected == _fingerprint(folder)
 
 
 def digit_domains() -> Path:

@@ -1,6 +1,5 @@
-"""Finding image files, and naming a set of them by content."""
+"""A set of files, named by its content, and reading many files at once."""
 
-import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,15 +11,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from fbaug.errors import UserError, refuse_all
-from fbaug.storage import cache_dir, digest, file_digest, locked, write_text
+from fbaug.storage import DIGEST_LENGTH, cache_dir, content_digest, digest, recall, remember, stamp
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R")
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
-IMAGE_SUFFIXES |= {".ppm", ".pgm"}
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+COPY_MARK = "fbaug copy of "  # `fbaug augment` writes this into each file, followed by the origin of its image
 
 
 @dataclass(frozen=True)
@@ -41,58 +37,42 @@ class Files:
 
     @cached_property
     def digests(self) -> list[str]:
-        """A hash of each file's bytes. Files are read again only when a size or a time stamp has changed."""
-        stats = (os.stat(os.path.join(self.root, name)) for name in self.names)
-        stamps = digest([f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}" for stat in stats])
-        memo = cache_dir() / "digests" / f"{digest([str(self.root.resolve()), self.names, stamps])}.txt"
-        with locked(memo):
-            if not memo.exists():
-                write_text(memo, "\n".join(file_digest(self.root / name) for name in self.names))
-        return memo.read_text().split()
+        """A hash of each file's bytes."""
+        return [hashes[:DIGEST_LENGTH] for hashes in self._hashes]
+
+    @cached_property
+    def origins(self) -> list[str]:
+        """Equal for the copies of a file, and for the variants that `fbaug augment` made of it."""
+        return [hashes[-DIGEST_LENGTH:] for hashes in self._hashes]
 
     @cached_property
     def fingerprint(self) -> str:
         """Names the content and its order, wherever the files lie."""
         return digest(self.digests)
 
+    def state(self) -> str:
+        """Changes when a name, a size or a time stamp does. No file is read for it."""
+        root = os.path.join(self.root.resolve(), "")
+        return digest([root, self.names, [stamp(root + name) for name in self.names]])
 
-def is_clutter(name: str) -> bool:
-    """Whether a file or folder is one that systems and tools leave beside users' own."""
-    return name.startswith(".") or name.lower() in _CLUTTER
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if not is_clutter(path.name) and path.is_dir())
-
-
-def find_images(root: Path, may_be_empty: bool = False) -> Files:
-    """Every image under a folder, sorted; or the one image that `root` is."""
-    if root.is_file():
-        return Files(root.parent, [root.name])
-    if not root.is_dir():
-        raise UserError(f"{root} does not exist")
-    images: list[str] = []
-    others: list[str] = []
-    for folder, folders, names in os.walk(root, followlinks=True, onerror=_raise):
-        folders[:] = [name for name in folders if not is_clutter(name) and not _leads_back(Path(folder, name))]
-        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
-        for name in names:
-            if not is_clutter(name):
-                (images if os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES else others).append(prefix + name)
-    if others:
-        kinds = ", ".join(sorted({Path(name).suffix.lower() or "no suffix" for name in others})[:8])
-        log.info("%s: left out %s that are not images of a known kind (%s)", root, f"{len(others):,} files", kinds)
-    if not images and not may_be_empty:
-        raise UserError(f"{root} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    return Files(root, sorted(images))
+    @cached_property
+    def _hashes(self) -> list[str]:
+        note = cache_dir() / "digests" / f"{self.state()}.txt"
+        text = recall(note)
+        if text is None:
+            text = "\n".join(_digest_and_origin(os.path.join(self.root, name)) for name in self.names)
+            remember(note, text)
+        return text.split()
 
 
-def _leads_back(folder: Path) -> bool:
-    return folder.is_symlink() and folder.resolve() in {parent.resolve() for parent in folder.absolute().parents}
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def _digest_and_origin(path: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        content = file.read()
+    origin = ""
+    if (place := content.find(COPY_MARK.encode())) >= 0:
+        start = place + len(COPY_MARK)
+        origin = content[start : start + DIGEST_LENGTH].decode("ascii", errors="replace")
+    return content_digest(content) + origin
 
 
 def read_all(read: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:

@@ -4,10 +4,13 @@ import logging
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
-from fbaug.data.download import download, download_error
-from fbaug.data.files import Files, find_images, subfolders
-from fbaug.data.labelled import Labelled, label_by_folder
-from fbaug.errors import UserError
+from fbaug.data.download import HubFile, WrongFile, downloaded
+from fbaug.data.files import Files
+from fbaug.data.folders import subfolders
+from fbaug.data.labelled import Labelled, label
+from fbaug.data.listing import list_folder
+from fbaug.data.names import match_classes
+from fbaug.errors import UserError, refuse_all
 from fbaug.storage import make_folder_once
 
 log = logging.getLogger(__name__)
@@ -15,9 +18,8 @@ log = logging.getLogger(__name__)
 DOMAINS = {"P": "photo", "A": "art_painting", "C": "cartoon", "S": "sketch"}
 COUNTS = {"photo": 1670, "art_painting": 2048, "cartoon": 2344, "sketch": 3929}
 CLASSES = ("dog", "elephant", "giraffe", "guitar", "horse", "house", "person")
-URL = (
-    "https://huggingface.co/datasets/flwrlabs/pacs/resolve/394113073258ead631f617d2e13bb377c0715c4b"
-    "/data/train-00000-of-00001.parquet"
+TABLE = HubFile(
+    "flwrlabs/pacs", "data/train-00000-of-00001.parquet", "394113073258ead631f617d2e13bb377c0715c4b", "dataset"
 )
 
 
@@ -46,35 +48,41 @@ def _may_hold_pacs(folder: Path, root: Path) -> bool:
 
 def read_domain(folder: Path, domain: str, classes: tuple[str, ...]) -> Labelled:
     """One domain's images, named from `folder` on. Labels follow `classes`, so they cannot shift between domains."""
-    data = label_by_folder(find_images(folder / domain), classes)
+    listing = list_folder(folder / domain, classes_are_known=True)
+    unknown = set(listing.labels) - match_classes(listing.labels, classes).keys() - {""}
+    places = [str(folder / domain / name) for name in sorted(unknown)]
+    refuse_all(f"These folders are not among the classes ({', '.join(classes)})", places)
+    data = label(listing, classes).without_unlabelled()
     return Labelled(Files(folder, [f"{domain}/{name}" for name in data.files.names]), data.labels, classes)
 
 
-def fetch(root: Path, url: str) -> Path:
-    """Download PACS into `root/PACS`, checked against its known counts."""
+def fetch(root: Path, url: str | None = None) -> Path:
+    """Download PACS into `root/PACS`, from the Hub or from a mirror of its table, checked against its known counts."""
     advice = f"Get PACS (flwrlabs/pacs on the Hugging Face Hub) and lay it out as {layout(root)}, or set data.root."
 
-    def unpack(folder: Path) -> None:
-        import pyarrow
-        import pyarrow.parquet
-
-        archive = folder / "pacs.parquet"
-        download(url, archive, advice)
-        try:
-            rows = pyarrow.parquet.read_table(archive, columns=["image", "domain", "label"]).to_pylist()
-        except pyarrow.ArrowException:
-            raise download_error(url, "it is not the PACS table", advice) from None
-        counts = Counter(row["domain"] for row in rows)
-        if counts != COUNTS:
-            raise download_error(url, f"it holds {dict(counts)}, not {COUNTS}", advice)
-        for number, row in enumerate(rows):
-            name = PurePosixPath((row["image"]["path"] or f"{number:04d}.jpg").replace("\\", "/")).name
-            path = folder / row["domain"] / CLASSES[row["label"]] / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            (path.with_stem(f"{path.stem}_{number}") if path.exists() else path).write_bytes(row["image"]["bytes"])
-        archive.unlink()
+    def fill(folder: Path) -> None:
+        with downloaded([url or TABLE], advice) as table:
+            _unpack(table, folder)
 
     if (root / "PACS").exists():
         raise UserError(f"{root / 'PACS'} does not hold the domains of PACS. Expected {layout(root)}")
     log.info("PACS is not under %s", root)
-    return make_folder_once(root / "PACS", unpack)
+    return make_folder_once(root / "PACS", fill)
+
+
+def _unpack(table: Path, folder: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        rows = pyarrow.parquet.read_table(table, columns=["image", "domain", "label"]).to_pylist()
+    except (pyarrow.ArrowException, OSError):
+        raise WrongFile("it is not the PACS table") from None
+    counts = Counter(row["domain"] for row in rows)
+    if counts != COUNTS:
+        raise WrongFile(f"it holds {dict(counts)}, not {COUNTS}")
+    for number, row in enumerate(rows):
+        name = PurePosixPath((row["image"]["path"] or f"{number:04d}.jpg").replace("\\", "/")).name
+        path = folder / row["domain"] / CLASSES[row["label"]] / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (path.with_stem(f"{path.stem}_{number}") if path.exists() else path).write_bytes(row["image"]["bytes"])

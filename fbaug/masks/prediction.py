@@ -1,7 +1,7 @@
 """Running a segmenter over image files, into a cache of PNG files that are named by their image's content."""
 
-import os
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from fbaug.data.images import read_image
 from fbaug.hardware import Hardware
 from fbaug.pictures import Size, image_tensor
 from fbaug.progress import progress
-from fbaug.storage import atomic, locked
+from fbaug.storage import atomic, cache_dir, locked, recall, remember
 
-# Of a batch. On the CPU, larger ones fall out of the cache and run slower.
-BATCH_PIXELS = {"cpu": 2 * 320 * 320, "cuda": 32 * 320 * 320}
+# Of a batch. On the CPU, larger ones fall out of the cache and run slower; on a GPU they must fit 6 GB.
+BATCH_PIXELS = {"cpu": 2 * 320 * 320, "cuda": 8 * 320 * 320}
 
 
 def predict_masks(images: Files, folder: Path, build: Callable[[], nn.Module], size: Size, hardware: Hardware) -> Files:
@@ -27,29 +27,46 @@ def predict_masks(images: Files, folder: Path, build: Callable[[], nn.Module], s
     `build` gives the segmenter: uint8 (N, 3, *size) -> scores (N, 1, h, w), positive on the foreground.
     """
     masks = Files(folder, [f"{digest[:2]}/{digest}.png" for digest in images.digests])
+    with suppress(FileNotFoundError):
+        if recall(_checked_note(masks)):
+            return masks
+    distinct = {name: row for row, name in enumerate(masks.names)}
+    if missing := [row for name, row in distinct.items() if not _is_whole(folder / name)]:
+        with locked(folder):
+            if missing := [row for row in missing if not _is_whole(masks.path(row))]:  # another job may have made them
+                _predict(images.subset(missing), masks.subset(missing), build(), size, hardware)
+    remember(_checked_note(masks), "whole")
+    return masks
 
+
+def _predict(images: Files, masks: Files, segmenter: nn.Module, size: Size, hardware: Hardware) -> None:
     def read(row: int) -> tuple[int, Size, Tensor]:
         image = read_image(images.path(row))
         return row, (image.height, image.width), image_tensor(image.resize(size[::-1], Image.Resampling.BILINEAR))
 
-    with locked(folder):
-        distinct = {name: row for row, name in enumerate(masks.names)}
-        missing = [row for name, row in distinct.items() if not _is_written(os.path.join(folder, name))]
-        if missing:
-            segmenter = build().eval().to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            inputs = iter(progress(read_all(read, missing), "Predicting masks", len(missing)))
-            batch_size = max(1, BATCH_PIXELS[hardware.device.type] // (size[0] * size[1]))
-            while batch := list(islice(inputs, batch_size)):
-                rows, sizes, pixels = zip(*batch, strict=True)
-                with torch.inference_mode(), hardware.autocast():
-                    scores = segmenter(torch.stack(pixels).to(hardware.device)).cpu().numpy()
-                for row, image_size, score in zip(rows, sizes, scores, strict=True):
-                    _save(score[0], image_size, masks.path(row))
-    return masks
+    segmenter.eval().to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    inputs = iter(progress(read_all(read, range(len(images))), "Predicting masks", len(images)))
+    batch_size = max(1, BATCH_PIXELS[hardware.device.type] // (size[0] * size[1]))
+    while batch := list(islice(inputs, batch_size)):
+        rows, sizes, pixels = zip(*batch, strict=True)
+        with torch.inference_mode(), hardware.autocast():
+            scores = segmenter(torch.stack(pixels).to(hardware.device)).cpu().numpy()
+        for row, image_size, score in zip(rows, sizes, scores, strict=True):
+            _save(score[0], image_size, masks.path(row))
 
 
-def _is_written(path: str) -> bool:
-    return os.path.exists(path) and os.path.getsize(path) > 0  # a power cut can leave a new file empty
+def _checked_note(masks: Files) -> Path:
+    """Stands for these files as they are now, so that they are not all opened again by each job."""
+    return cache_dir() / "digests" / f"{masks.state()}-masks.txt"
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with Image.open(path) as mask:
+            mask.verify()  # the checksum of each chunk
+    except (OSError, SyntaxError):
+        return False
+    return True
 
 
 def _save(scores: np.ndarray, size: Size, path: Path) -> None:

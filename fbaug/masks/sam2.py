@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fbaug.errors import UserError
+from fbaug.errors import UserError, cause_of, refuse_all
 from fbaug.pictures import Size
 from fbaug.transforms.pixels import Normalize
 
@@ -24,12 +24,15 @@ class Sam2Segmenter(nn.Module):
             config = transformers.Sam2Config.from_pretrained(weights)
             config.prompt_encoder_config.image_size = height
             config.vision_config.backbone_feature_sizes = [[height // step, width // step] for step in (4, 8, 16)]
-            self.model = transformers.Sam2Model.from_pretrained(weights, config=config)
-        except OSError as error:
+            self.model, loading = transformers.Sam2Model.from_pretrained(
+                weights, config=config, output_loading_info=True
+            )
+        except Exception as error:  # it passes on whatever the Hub client or a damaged file raises
             raise UserError(
-                f"Could not load SAM 2 from {weights!r}: {str(error).splitlines()[0]}\n"
+                f"Could not load SAM 2 from {weights!r}: {cause_of(error)}\n"
                 "Give a folder with the model (masks.weights=DIR, --weights DIR), or masks that exist (masks.root=DIR)."
             ) from None
+        refuse_all(f"{weights} lacks these tensors of SAM 2", sorted(loading["missing_keys"]), 5)
         self.model.prompt_encoder.image_embedding_size = (height // 16, width // 16)
         self.normalize = Normalize()
         self.box = nn.Buffer(torch.tensor(BOX) * height)  # the prompt encoder divides both axes by `image_size`

@@ -1,29 +1,33 @@
 """Where a set of images gets its masks."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from torch import nn
 
-from fbaug.data.download import download, download_error, drive_url
+from fbaug.data.cache import decode_masks
 from fbaug.data.files import Files
 from fbaug.data.pairing import masks_beside, pair_masks
 from fbaug.errors import UserError
 from fbaug.hardware import Hardware
 from fbaug.masks.prediction import predict_masks
+from fbaug.masks.published import PUBLISHED, fetch_u2net
 from fbaug.masks.sam2 import Sam2Segmenter
 from fbaug.masks.u2net import U2NetSegmenter, load_u2net
+from fbaug.pictures import Size
 from fbaug.settings import ImageSize, Settings, UserPath
-from fbaug.storage import atomic, cache_dir, digest, file_digest, locked
+from fbaug.storage import DIGEST_LENGTH, cache_dir, digest, file_digest
 
 VERSION = 1  # part of each predicted mask's identity; raise it when a segmenter's recipe changes
-PUBLISHED = {
-    "u2net": drive_url("1ao1ovG1Qtx4b7EoskHXmi2E9rp5CHLcZ"),
-    "u2netp": drive_url("1rbSTGKAE-MTxBYHd-51l2hMOQPT_7EPy"),
-    "sam2": "facebook/sam2.1-hiera-tiny",
-}
 SIZES = {"u2net": (320, 320), "u2netp": (320, 320), "sam2": (512, 512)}
+
+MaskValues = Annotated[
+    list[int | tuple[int, int, int]],
+    Field(min_length=1),
+    BeforeValidator(lambda values: [values] if isinstance(values, int) else values),
+]
 
 
 class MaskSource(Settings):
@@ -33,6 +37,7 @@ class MaskSource(Settings):
     weights: UserPath | None = None  # a U²-Net file; a SAM 2 folder or Hub name. By default the published ones
     size: ImageSize | None = None  # of the segmenter's input
     root: UserPath | None = None
+    foreground: MaskValues | None = None  # the values of the masks in `root` that are foreground
     beside: bool = False  # use the folder that `fbaug masks` wrote beside the images, if there is one
 
     @model_validator(mode="after")
@@ -48,52 +53,63 @@ class MaskSource(Settings):
         """For people: where the masks came from."""
         if self.root:
             return f"folder {self.root.resolve().name}"
-        return self.segmenter + (f" ({self.weights.name})" if self.weights else "")
+        return self._published or f"{self.segmenter} ({self.weights and self.weights.name})"
 
     def for_folder(self, images: Path) -> "MaskSource":
         """This source; or, with `beside`, the masks that `fbaug masks` wrote for the folder `images`."""
         folder = masks_beside(images) if self.beside and not self.root and not self.weights else None
-        return MaskSource(root=folder) if folder else self
+        return MaskSource(root=folder, foreground=self.foreground) if folder else self
 
     def identity(self, images: Files) -> str:
         """Names the masks of `images` without making them."""
-        return pair_masks(images, self.root).fingerprint if self.root else self._segmenter_identity()
+        if not self.root:
+            return self.segmenter_identity
+        fingerprint = pair_masks(images, self.root).fingerprint
+        return fingerprint if self.foreground is None else digest([fingerprint, self.foreground])
 
     def files(self, images: Files, hardware: Hardware) -> Files:
         """The mask file of each image, predicting those that are missing."""
         if self.root:
             return pair_masks(images, self.root)
-        folder = cache_dir() / "masks" / self._segmenter_identity()
-        return predict_masks(images, folder, self._build, self.size or SIZES[self.segmenter], hardware)
+        if self.foreground is not None:
+            raise UserError("The foreground's values are for masks that exist; name them in masks.root or --masks")
+        return predict_masks(images, cache_dir() / "masks" / self.segmenter_identity, self._build, self._size, hardware)
 
-    def _segmenter_identity(self) -> str:
-        weights: object = self.weights.as_posix() if self.weights else PUBLISHED[self.segmenter]
-        if self.weights and self.weights.exists():
-            files = [self.weights] if self.weights.is_file() else sorted(self.weights.glob("*.safetensors"))
-            weights = [file_digest(file) for file in files]
+    def decode(self, images: Files, size: Size, hardware: Hardware) -> Path:
+        """The bool array (N, *size) of the masks of `images`."""
+        return decode_masks(self.files(images, hardware), images, size, self.foreground)
+
+    @cached_property
+    def segmenter_identity(self) -> str:
+        """Says which weights ran at which size, and not where they came from."""
+        weights = PUBLISHED[self._published].name if self._published else self._own_weights
         family = "sam2" if self.segmenter == "sam2" else "u2net"
-        return f"{family}-{digest([VERSION, weights, self.size or SIZES[self.segmenter]])}"
+        return f"{family}-{digest([VERSION, weights, self._size])}"
+
+    @cached_property
+    def _own_weights(self) -> list[str] | str:
+        """The digests of the files that `weights` names, or its name on the Hub."""
+        assert self.weights
+        if not self.weights.exists():
+            return self.weights.as_posix()
+        files = [self.weights] if self.weights.is_file() else sorted(self.weights.glob("*.safetensors"))
+        return [file_digest(file) for file in files or sorted(self.weights.glob("*.bin"))]
+
+    @property
+    def _published(self) -> str | None:
+        """The segmenter whose published weights these are."""
+        if not self.weights:
+            return self.segmenter
+        for segmenter, published in PUBLISHED.items():
+            if self._own_weights in (published.name, [published.sha256[:DIGEST_LENGTH]]):
+                return segmenter
+        return None
+
+    @property
+    def _size(self) -> Size:
+        return self.size or SIZES[self.segmenter]
 
     def _build(self) -> nn.Module:
         if self.segmenter == "sam2":
-            return Sam2Segmenter(
-                self.weights.as_posix() if self.weights else PUBLISHED["sam2"], self.size or SIZES["sam2"]
-            )
-        return U2NetSegmenter(load_u2net(self.weights or _download_u2net(self.segmenter)))
-
-
-def _download_u2net(name: str) -> Path:
-    path = cache_dir() / "weights" / f"{name}.pth"
-    advice = (
-        f"Get {name}.pth from https://github.com/xuebinqin/U-2-Net and put it at {path}, "
-        "or pass masks.weights=FILE (--weights FILE), or masks.root=DIR for masks that exist."
-    )
-    with locked(path):
-        if not path.exists():
-            with atomic(path) as partial:
-                download(PUBLISHED[name], partial, advice)
-                try:
-                    load_u2net(partial)
-                except UserError:
-                    raise download_error(PUBLISHED[name], "it is not the checkpoint", advice) from None
-    return path
+            return Sam2Segmenter(self.weights.as_posix() if self.weights else PUBLISHED["sam2"].name, self._size)
+        return U2NetSegmenter(load_u2net(self.weights or fetch_u2net(self.segmenter)))

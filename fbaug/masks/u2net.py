@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from fbaug.errors import UserError
+from fbaug.errors import UserError, some
 from fbaug.transforms.pixels import Normalize
+from fbaug.weights import load_completely, read_weights
 
 # Channels (in, inner, out) of stages 1 to 6 going down, then of stages 5 to 1 going up.
 FULL = [(3, 32, 64), (64, 32, 128), (128, 64, 256), (256, 128, 512), (512, 256, 512), (512, 256, 512)]
@@ -97,15 +97,12 @@ class U2Net(nn.Module):
 
 def load_u2net(weights: Path) -> U2Net:
     """Open `u2net.pth`, `u2netp.pth` or a safetensors file with their keys. The file says which size it is."""
-    try:
-        if weights.suffix == ".safetensors":
-            state = safetensors.torch.load_file(weights)
-        else:
-            state = torch.load(weights, map_location="cpu", weights_only=True)
-        network = U2Net(small=state["side6.weight"].shape[1] == SMALL[5][2])
-        network.load_state_dict(state)
-    except Exception as error:  # each loader has its own errors for a foreign file
-        raise UserError(f"{weights} is not a U²-Net checkpoint ({type(error).__name__})") from None
+    tensors = read_weights(weights)
+    last_side = next((tensor for name, tensor in tensors.items() if name.endswith("side6.weight")), None)
+    if last_side is None:
+        raise UserError(f"{weights} is not a U²-Net checkpoint; it holds {some(tensors, 3)}")
+    network = U2Net(small=last_side.shape[1] == SMALL[5][2])
+    load_completely(network, tensors, weights, "U²-Net")
     return network.eval()
 
 

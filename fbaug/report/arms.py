@@ -4,7 +4,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # These pick another route to the same method, so runs that differ in them share a row.
 ROUTES = {"precision", "adapt.search"}
+# These departures keep the paper's figure: nobody has the authors' masks, and weights come under several names.
+STAND_INS = {"masks", "masks.hash", "model.backbone", "model.weights", "revision"}
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Arm:
     method: str
     variant: str  # departures from the method's own settings, as in `+p=0.3`; a recipe's begins with its arm
     records: list[Record] = field(default_factory=list)
+    is_default: bool = True  # nothing was overridden, so the paper's figure for its method is the one to compare with
 
     @property
     def label(self) -> str:
@@ -55,19 +58,25 @@ class Arm:
         )
 
 
-def find_records(folders: Iterable[Path]) -> list[Record]:
-    """The records under `folders`, each once, less those of source models."""
+def find_records(folders: Iterable[Path]) -> tuple[list[Record], list[str]]:
+    """The records under `folders`, each once, less those of source models; and what is wrong with any other."""
     records: dict[str, Record] = {}
+    problems: dict[Path, str] = {}
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder")
         for path in sorted(folder.rglob(FILE_NAME)):
-            record = Record.read(path)
-            records.setdefault(record.id, record)
-    return [record for record in records.values() if not record.experiment.endswith("_source")]
+            try:
+                record = Record.read(path)
+            except (UserError, OSError) as error:
+                problems[path.resolve()] = str(error)
+            else:
+                records.setdefault(record.id, record)
+    return [record for record in records.values() if not record.experiment.endswith("_source")], [*problems.values()]
 
 
 def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
+    records = _pool_source_models(records)
     departures = {
         record.id: {key: value for key, value in record.changes.items() if key not in ROUTES} for record in records
     }
@@ -94,6 +103,7 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
                         departures[record.id][name] = facts(record).get(name)
 
     # Overrides are named in each record. Edited config files, other data and other masks show only by comparison.
+    tell_apart(budget, lambda record: {"revision": record.inputs.get("revision", "1")})
     tell_apart(
         lambda record: (budget(record), ARM in record.settings),
         lambda record: {
@@ -115,8 +125,28 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
         cells = _groups(group, lambda record: (record.setting, record.seed))
         if any(len(cell) > 1 for cell in cells):
             log.warning("%s has a cell that was run more than once; the latest run counts", " ".join(arm(group[0])))
-        arms.append(Arm(*arm(group[0]), [max(cell, key=lambda record: record.finished) for cell in cells]))
+        latest = [max(cell, key=lambda record: record.finished) for cell in cells]
+        arms.append(Arm(*arm(group[0]), latest, is_default=departures[group[0].id].keys() <= STAND_INS))
     return arms
+
+
+def _pool_source_models(records: Sequence[Record]) -> list[Record]:
+    """Source models that differ only in their seed count as one, where each stands for one seed of the adaptation."""
+    pooled = [record for record in records if "model" not in record.inputs]
+    adapted = [record for record in records if "model" in record.inputs]
+    for group in _groups(adapted, lambda record: (record.setting, str(record.details.get("source_family")))):
+        models = {record.inputs["model"] for record in group}
+        family = group[0].details.get("source_family")
+        repeats = group
+        if family and len(models) > 1 and len({record.seed for record in group}) == 1:
+            repeats = [replace(record, seed=record.details["source_seed"]) for record in group]
+        seeds = {record.seed for record in repeats}
+        pairings = {(record.seed, record.inputs["model"]) for record in repeats}
+        if len(pairings) == len(seeds):
+            pooled += [replace(record, inputs=record.inputs | {"model": family or min(models)}) for record in repeats]
+        else:
+            pooled += group
+    return pooled
 
 
 def _is_of_method(record: Record, key: str) -> bool:

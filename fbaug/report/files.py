@@ -7,7 +7,7 @@ from fbaug.errors import UserError
 from fbaug.records import FILE_NAME, Record, run_folder
 from fbaug.report.arms import Arm
 from fbaug.report.paper import AVERAGE
-from fbaug.report.plots import draw, plot_data
+from fbaug.report.plots import draw, plots
 from fbaug.report.render import GENERATED, as_latex, as_markdown
 from fbaug.report.tables import Table
 from fbaug.spreadsheets import write_csv
@@ -24,9 +24,8 @@ def write_report(folder: Path, arms: Sequence[Arm], tables: Sequence[Table]) -> 
     write_csv(folder / "measured.csv", MEASURED_COLUMNS, _measured(arms))
     for name, text in texts.items():
         write_text(folder / name, text)
-    for name, title, panels in plot_data(arms):
-        if panels:
-            draw(folder / "plots" / name, title, panels)
+    for plot in plots(arms):
+        draw(plot, folder / "plots")
 
 
 def collect(folder: Path, records: Sequence[Record]) -> None:

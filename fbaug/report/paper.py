@@ -66,3 +66,13 @@ TABLES = (
     _reid("Market-1501", "market1501", "reid_market"),
     _reid("DukeMTMC-reID", "duke", "reid_duke"),
 )
+
+
+def market_curves(backbone: str, method: str) -> list[dict[str, float]]:
+    """The authors' loss and held-out accuracy on Market-1501 after each epoch, from the log in their repository."""
+    with (bundled("results") / "paper_curves.csv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if (row["backbone"], row["augment"]) == (backbone, method)]
+    return [
+        {"epoch": int(row["epoch"]), "loss": float(row["train_loss"]), "accuracy": float(row["held_out_accuracy"])}
+        for row in rows
+    ]

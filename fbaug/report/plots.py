@@ -1,13 +1,16 @@
-"""Plots: accuracy by epoch, and the ablation."""
+"""Plots: accuracy by epoch, the ablation, and our Market-1501 curves over the authors'."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from fbaug.report.arms import Arm
-from fbaug.report.paper import ABLATION
+from fbaug.report.paper import ABLATION, market_curves
 from fbaug.storage import atomic, digest
 
 Panels = dict[str, dict[str, Any]]  # title -> label -> points
@@ -24,15 +27,42 @@ COLOURS = {
 SPARE_COLOURS = ["tab:purple", "tab:brown", "tab:pink", "tab:olive", "tab:cyan"]  # for all other arms
 
 
-def plot_data(arms: Sequence[Arm]) -> Iterator[tuple[str, str, Panels]]:
-    """The file name, title and numbers of each plot. Budgets get a plot each."""
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its file
+    title: str
+    panels: Panels
+    draw_panel: Callable[[Any, dict[str, Any]], None]  # given matplotlib's axes, and one panel's numbers
+    unit: str = "accuracy (%)"
+    columns: int = 3
+
+
+def plots(arms: Sequence[Arm]) -> list[Plot]:
+    """Budgets get a plot each."""
+    found = []
     for experiment, budget in sorted({(arm.experiment, arm.budget) for arm in arms}):
         own = [arm for arm in arms if (arm.experiment, arm.budget) == (experiment, budget)]
         slug = "-".join([experiment, re.split(r"\W", budget)[0], *([digest(budget)[:6]] if "+" in budget else [])])
-        if curves := _curves(own):
-            yield f"epochs-{slug}.png", f"{experiment}, budget={budget}", curves
-        if experiment == ABLATION.experiment and (bars := _bars([arm for arm in own if arm.method != "improved"])):
-            yield f"ablation-{slug}.png", f"Table 3, budget={budget}", bars
+        if (experiment, budget) == ("reid_market", "paper"):
+            title = "Market-1501 at the paper's budget\n(lines: ours; circles: the authors' log)"
+            found.append(Plot("market-beside-authors.png", title, _beside_authors(own), _draw_pairs, "", columns=2))
+        title = f"{experiment}, budget={budget}\n(mean over seeds)"
+        unit = "held-out accuracy (%)" if "reid" in experiment else "accuracy (%)"
+        found.append(Plot(f"epochs-{slug}.png", title, _curves(own), _draw_lines, unit))
+        if experiment == ABLATION.experiment:
+            title = f"Table 3, budget={budget}\n(bars: ours; diamonds: the paper)"
+            bars = _bars([arm for arm in own if arm.method != "improved"])
+            found.append(Plot(f"ablation-{slug}.png", title, bars, _draw_bars, columns=4))
+    return [plot for plot in found if plot.panels]
+
+
+def _mean_curve(histories: Iterable[list[dict[str, float]]], key: str) -> list[tuple[float, float]]:
+    values = defaultdict(list)
+    for history in histories:
+        for row in history:
+            if key in row:
+                values[row["epoch"]].append(row[key])
+    return [(epoch, fmean(values[epoch])) for epoch in sorted(values)]
 
 
 def _curves(arms: Sequence[Arm]) -> Panels:
@@ -40,10 +70,18 @@ def _curves(arms: Sequence[Arm]) -> Panels:
     for arm in arms:
         for setting in dict.fromkeys(setting for setting, _ in arm.columns):
             histories = [record.history for record in arm.records if setting in record.scores]
-            key = next((key for key in (f"accuracy/{setting}", "accuracy") if key in histories[0][-1]), None)
-            if key:
-                points = [(rows[0]["epoch"], fmean(row[key] for row in rows)) for rows in zip(*histories, strict=True)]
+            if points := _mean_curve(histories, f"accuracy/{setting}") or _mean_curve(histories, "accuracy"):
                 panels.setdefault(f"{setting}, {arm.backbone}", {})[arm.label] = points
+    return panels
+
+
+def _beside_authors(arms: Sequence[Arm]) -> Panels:
+    panels: Panels = {}
+    for arm in arms:
+        theirs = market_curves(arm.backbone, arm.method) if arm.is_default else []
+        for key, title in {"loss": "training loss", "accuracy": "held-out accuracy (%)"}.items() if theirs else ():
+            ours = _mean_curve((record.history for record in arm.records), key)
+            panels.setdefault(f"{arm.backbone}: {title}", {})[arm.label] = ours, _mean_curve([theirs], key)
     return panels
 
 
@@ -53,36 +91,45 @@ def _bars(arms: Sequence[Arm]) -> Panels:
         for arm in sorted(arms, key=lambda arm: (*ABLATION.methods, arm.method).index(arm.method)):
             if seeds := list(arm.by_seed(column).values()):
                 spread = stdev(seeds) if len(seeds) > 1 else 0
-                paper = ABLATION.figure(arm.method, arm.backbone, column)
+                paper = ABLATION.figure(arm.method, arm.backbone, column) if arm.is_default else None
                 panels.setdefault(f"{column[0]}, {arm.backbone}", {})[arm.label] = fmean(seeds), spread, paper
     return panels
 
 
-def draw(path: Path, title: str, panels: Panels) -> None:
+def draw(plot: Plot, folder: Path) -> None:
     from matplotlib.figure import Figure
 
-    columns = min(len(panels), 4 if path.name.startswith("ablation") else 3)
-    rows = -(-len(panels) // max(columns, 1))
-    figure = Figure(figsize=(max(3.2 * columns, 5), 2.6 * rows + 0.6), layout="constrained")
-    for place, (name, series) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(
-            rows, columns, place, title=name, ylabel="held-out accuracy (%)" if "reid" in title else "accuracy (%)"
-        )
+    columns = min(len(plot.panels), plot.columns)
+    rows = math.ceil(len(plot.panels) / columns)
+    figure = Figure(figsize=(max(3.6 * columns, 5), 2.8 * rows + 0.6), layout="constrained")
+    for place, (name, series) in enumerate(plot.panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, title=name, ylabel=plot.unit)
         axes.set_prop_cycle(color=SPARE_COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
-        if path.name.startswith("ablation"):
-            for label, (mean, spread, paper) in series.items():
-                axes.bar(label, mean, yerr=spread or None, color=COLOURS.get(label))
-                if paper is not None:
-                    axes.plot(label, paper, "kD")
-            axes.set_ylim(0, 100)
-        else:
-            for label, points in series.items():
-                axes.plot(*zip(*points, strict=True), label=label, color=COLOURS.get(label))
-            axes.set_xlabel("epoch")
-            axes.locator_params(axis="x", integer=True)
-            axes.legend(frameon=False)
-    key = "bars: ours; diamonds: the paper" if path.name.startswith("ablation") else "mean over seeds"
-    figure.suptitle(f"{title}\n({key})", parse_math=False, wrap=True)
-    with atomic(path) as partial:
-        figure.savefig(partial, dpi=90, metadata={"Description": digest(panels)})  # tells a stale plot from a fresh one
+        plot.draw_panel(axes, series)
+    figure.suptitle(plot.title, parse_math=False, wrap=True)
+    with atomic(folder / plot.name) as partial:
+        # The digest tells a stale plot from a fresh one.
+        figure.savefig(partial, dpi=90, metadata={"Description": digest(plot.panels)})
+
+
+def _draw_lines(axes: Any, series: dict[str, Any]) -> None:
+    for label, points in series.items():
+        axes.plot(*zip(*points, strict=True), label=label, color=COLOURS.get(label))
+    axes.set_xlabel("epoch")
+    axes.locator_params(axis="x", integer=True)
+    axes.legend(frameon=False)
+
+
+def _draw_pairs(axes: Any, series: dict[str, Any]) -> None:
+    _draw_lines(axes, {label: ours for label, (ours, _) in series.items()})
+    for line, (_, theirs) in zip(list(axes.lines), series.values(), strict=True):
+        axes.plot(*zip(*theirs, strict=True), "o", color=line.get_color(), fillstyle="none", markersize=4)
+
+
+def _draw_bars(axes: Any, series: dict[str, Any]) -> None:
+    for label, (mean, spread, paper) in series.items():
+        axes.bar(label, mean, yerr=spread or None, color=COLOURS.get(label))
+        if paper is not None:
+            axes.plot(label, paper, "kD")
+    axes.set_ylim(0, 100)

@@ -1,18 +1,26 @@
 """From arms to tables of text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from fbaug.records import Record
 from fbaug.report.arms import Arm
 from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
 
 NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
+METRIC_NAMES |= {"class_mean": "mean over classes"}
 # What an arm's gain is measured against. The paper sets its method against Random Erasing too.
 BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
 BASELINES |= {"improved": ("moco", "none", "erasing", "fbaug", "fbaug_erasing")}
-SIDE_FIGURES = {"source_only": "source only", "oracle": "oracle"}
+# The rows under an arm's own: for the metric of a column, the metric that each shows there.
+SIDE_ROWS = {
+    "source only": {"accuracy": "source_only", "class_mean": "source_only_class_mean"},
+    "oracle": {"accuracy": "oracle"},
+}
+SIDE_FIGURES = {metric for metrics in SIDE_ROWS.values() for metric in metrics.values()}
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,9 @@ def all_tables(arms: Sequence[Arm]) -> list[Table]:
     is_about_paper = not arms or any(arm.experiment not in others for arm in arms)
     for paper in TABLES if is_about_paper else ():
         own = [arm for arm in arms if arm.experiment == paper.experiment]
-        for budget in sorted({arm.budget for arm in own}) or ["paper"]:
-            tables.append(beside_paper(paper, budget, [arm for arm in own if arm.budget == budget]))
+        for budget in sorted({arm.budget for arm in own}, key=lambda name: (name != "paper", name)) or ["paper"]:
+            table = beside_paper(paper, budget, [arm for arm in own if arm.budget == budget])
+            tables += [table] if table.rows else []
     for experiment in sorted(others):
         tables.append(on_its_own([arm for arm in arms if arm.experiment == experiment]))
     return tables
@@ -57,7 +66,8 @@ def beside_paper(paper: PaperTable, budget: str, arms: Sequence[Arm], only_run: 
     tabled = {method for table in siblings for method in table.methods}
     untabled = {arm.method for arm in arms} - tabled if paper == siblings[0] else set()  # shown once, in the first
     shown = [arm for arm in arms if only_run or arm.method in {*paper.methods, *untabled}]
-    if not only_run:  # every row of the paper appears, run or not
+    is_overridden = "+" in budget and not any(arm.is_default for arm in arms)
+    if not only_run and not is_overridden:  # every row of the paper appears, run or not
         present = {(arm.backbone, arm.label) for arm in shown}
         wanted = ((backbone, method) for backbone in paper.backbones for method in paper.methods)
         shown += [Arm(paper.experiment, budget, *row, "") for row in wanted if row not in present]
@@ -66,11 +76,13 @@ def beside_paper(paper: PaperTable, budget: str, arms: Sequence[Arm], only_run: 
 
     rows = []
     for arm in shown:
-        published = [paper.figure(arm.method, arm.backbone, column) for column in columns]
+        published = [paper.figure(arm.method, arm.backbone, column) if arm.is_default else None for column in columns]
         lines = _lines(arm, arms, columns, published, 2 if paper.number == 4 else 1)
         rows += _under([arm.backbone, arm.label], lines)
     notes = _notes(arms, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
-    if budget != "paper":
+    if not all(arm.is_default for arm in shown):
+        notes.append("A row with overrides is not what the paper ran, so it has no figure of the paper's.")
+    if budget != "paper" and not is_overridden:
         notes.append("This is not the paper's budget, so a difference from the paper is no failure to reproduce it.")
     header = ["backbone", "method", "figure", *map(_heading, columns)]
     return Table(f"Table {paper.number}: {paper.title}, budget={budget}", header, rows, notes)
@@ -80,10 +92,10 @@ def on_its_own(arms: Sequence[Arm]) -> Table:
     """An experiment that the paper has no figures for: a demo, or the user's own data."""
     rows = []
     metrics = list(dict.fromkeys(metric for arm in arms for _, metric in arm.columns if metric not in SIDE_FIGURES))
+    names = _data_names([record for arm in arms for record in arm.records])
     for arm in arms:
-        names = {setting: record.data["name"] for record in arm.records for setting in record.scores}
-        for setting, name in names.items():
-            data = name if setting.startswith("data-") else _heading((setting, "accuracy"))
+        for setting in dict.fromkeys(setting for setting, _ in arm.columns):
+            data = names[setting] if setting.startswith("data-") else _heading((setting, "accuracy"))
             lines = _lines(arm, arms, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
             rows += _under([data, arm.budget, arm.backbone, arm.label], lines)
     experiment = arms[0].experiment
@@ -99,6 +111,13 @@ def on_its_own(arms: Sequence[Arm]) -> Table:
         *(METRIC_NAMES.get(metric, metric) for metric in metrics),
     ]
     return Table(title, header, rows, _notes(arms, arms))
+
+
+def _data_names(records: Sequence[Record]) -> dict[str, str]:
+    """The folder's name for each setting. Two versions of one folder also get their setting, which has their hash."""
+    names = {setting: record.data["name"] for record in records for setting in record.scores}
+    uses = Counter(names.values())
+    return {setting: name if uses[name] == 1 else f"{name} ({setting})" for setting, name in names.items()}
 
 
 def _lines(
@@ -121,8 +140,9 @@ def _lines(
         if is_comparable and baseline.method in BASELINES.get(arm.method, ("moco", "none")):
             gains = (summarise(_paired(arm, baseline, column), digits, "+") for column in columns)
             lines.append([f"gain over {baseline.method}", *gains])
-    for metric, name in SIDE_FIGURES.items():
-        lines.append([name, *(summarise(arm.by_seed((setting, metric)), digits) for setting, _ in columns)])
+    for name, metrics in SIDE_ROWS.items():
+        figures = (arm.by_seed((setting, metrics.get(metric, ""))) for setting, metric in columns)
+        lines.append([name, *(summarise(seeds, digits) for seeds in figures)])
     return [line for line in lines if any(line[1:])]
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from fbaug.settings import Settings, Share
+from fbaug.settings import Settings, Share, option
 from fbaug.transforms import DualRegionAugment, RandomErasing, RandomGrayscale
 
 _NOISE = {"noise_p", "noise_area", "noise_std", "noise_grids"}
-_SHUFFLE = {"shuffle_p", "grids", "shuffle_share"}
+_SHUFFLE = {"shuffle_p", "grids", "shuffle_share", "shuffle_empty"}
 _DUAL_REGION = {"p"} | _NOISE | _SHUFFLE
 
 
@@ -26,6 +26,7 @@ class Augment(Settings):
     noise_grids: list[int | tuple[int, int]]
     grids: list[int | tuple[int, int]]
     shuffle_share: Share
+    shuffle_empty: bool = option(True)
     erasing_p: Share
     grayscale_p: Share
 

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fbaug.data.cache import Pixels, decode_images, decode_masks
+from fbaug.data.cache import Pixels, decode_images
 from fbaug.data.files import Files
+from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.hardware import Hardware
-from fbaug.masks import MaskSource, MaskStatistics
+from fbaug.masks import MaskSource
 from fbaug.sheets import save_sheet
 from fbaug.training.augment import Augment
 from fbaug.training.network import Preprocessing
@@ -31,7 +32,7 @@ class Inputs:
         images = Pixels(decode_images(files, image.resize, image.interpolation), hardware.device)
         if source is None:
             return cls(images)
-        masks = Pixels(decode_masks(source.files(files, hardware), files, image.resize), hardware.device)
+        masks = Pixels(source.decode(files, image.resize, hardware), hardware.device)
         statistics = MaskStatistics.of(masks.array)
         log.info("Masks from %s: %s", source.label, statistics)
         return cls(images, masks, {"source": source.label, **statistics.counts()})

@@ -3,17 +3,20 @@
 import logging
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from fbaug.data.cache import decode_all, decode_masks
+from fbaug.data.cache import decode_all
 from fbaug.data.files import Files
+from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.records import ARM, Record, flatten
 from fbaug.settings import Settings, UserPath
 from fbaug.training.augment import Augment
+from fbaug.training.backbones import architecture
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Preprocessing, architecture
+from fbaug.training.network import Preprocessing
 from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.tracking import Logger
 
@@ -86,7 +89,9 @@ class Job(Settings):
         """Fill the cache with all these images, and with masks for the `augmented` ones if the arm needs any."""
         decode_all(augmented + others, image.resize, image.interpolation)
         for files in augmented if self.augment.needs_masks else []:
-            decode_masks(self.mask_source.files(files, workspace.hardware), files, image.resize)
+            source = self.mask_source
+            masks = np.load(source.decode(files, image.resize, workspace.hardware), mmap_mode="r")
+            MaskStatistics.of(masks).refuse_if_misread(source.label, source.foreground)
 
     def load(self, files: Files, image: Preprocessing, run: Run) -> Inputs:
         """The inputs of this job's arm. Also saves a picture of what the arm does to them."""

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fbaug.errors import UserError
+from fbaug.errors import UserError, cause_of
 from fbaug.progress import progress
 from fbaug.training.network import Network
 from fbaug.training.runs import Run
 from fbaug.training.schedule import Schedule
-from fbaug.training.tensors import load_tensors, save_tensors
+from fbaug.training.tensors import ADVICE, load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
 
@@ -98,9 +98,12 @@ def fit(
 
 def _restore(learner: Learner, optimizer: torch.optim.Optimizer, run: Run) -> int:
     state = load_tensors(run.checkpoint, "checkpoint")
-    learner.load_state_dict(state["learner"])
-    optimizer.load_state_dict(state["optimizer"])
-    run.resume(state["history"], state["seconds"])
+    try:
+        learner.load_state_dict(state["learner"])
+        optimizer.load_state_dict(state["optimizer"])
+        run.resume(state["history"], state["seconds"])
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise UserError(f"{run.checkpoint} is not of this run ({cause_of(error)}). {ADVICE['checkpoint']}") from None
     log.info("%s: resuming after epoch %d", run.title, state["epoch"])
     return int(state["epoch"])
 

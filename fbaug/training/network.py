@@ -4,54 +4,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import timm
 import torch
 from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from fbaug.data.cache import Pixels
-from fbaug.data.download import DEMO_HINT
-from fbaug.errors import UserError
+from fbaug.errors import UserError, cause_of
 from fbaug.hardware import Hardware
-from fbaug.settings import ImageSize, Settings, UserPath, option
-from fbaug.storage import file_digest
+from fbaug.settings import ImageSize, Settings, option
+from fbaug.training.backbones import Backbone, create_backbone, undilate
 from fbaug.training.heads import CosineClassifier, generalised_mean
-from fbaug.training.tensors import load_tensors, save_tensors
+from fbaug.training.tensors import ADVICE, MODEL_FILE, load_tensors, save_tensors
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
 
-MODEL_FILE = "model.pt"
-INFERENCE_BATCH = {"cpu": 32, "cuda": 512}
-
-
-class Backbone(Settings):
-    """The `model` config."""
-
-    backbone: str  # any timm name
-    pretrained: bool = True
-    weights: UserPath | None = None  # a file with the pretrained weights, instead of timm's download
-    options: dict[str, Any] = {}  # for `timm.create_model`
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not timm.is_model(self.backbone):
-            raise UserError(f"timm has no model {self.backbone!r}; timm.list_models() lists them")
-        try:
-            timm.get_pretrained_cfg(self.backbone)
-        except RuntimeError as error:
-            raise UserError(str(error)) from None
-        if self.weights and not self.weights.is_file():
-            raise UserError(f"The weights {self.weights} do not exist")
-        return self
-
-    def describe(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"weights": self.weights and file_digest(self.weights)}
-
-
-def architecture(backbone: str) -> str:
-    """The name that tables use: a timm name without its weights' tag."""
-    return backbone.partition(".")[0].removeprefix("tf_")
+CPU_BATCH = 32
+GPU_BATCH_PIXELS = 128 * 224 * 224  # fits 6 GB, with EfficientNet-B4 in fp32 too
 
 
 class Preprocessing(Settings):
@@ -130,11 +99,16 @@ class Network(nn.Module):
         """The ReID feature: those of an image and its mirror, summed and normalised."""
         return nn.functional.normalize(self.embed(images) + self.embed(images.flip(-1)))
 
+    @property
+    def inference_batch(self) -> int:
+        height, width = self.spec.image.crop
+        return CPU_BATCH if self.hardware.device.type == "cpu" else max(1, GPU_BATCH_PIXELS // (height * width))
+
     def test_views(self, pixels: Pixels, rows: Tensor | None = None) -> Iterator[Tensor]:
         """Put the network in eval mode, and yield batches of the test view of `rows`, by default all."""
         self.eval()
         rows = torch.arange(len(pixels)) if rows is None else rows
-        for batch in rows.split(INFERENCE_BATCH.get(pixels.device.type, 32)):
+        for batch in rows.split(self.inference_batch):
             yield center_view(pixels[batch], self.spec.image.crop)
 
     @torch.no_grad()
@@ -150,10 +124,14 @@ class Network(nn.Module):
     @classmethod
     def load(cls, path: Path) -> "Network":
         """Open a model file, or the one in a run's folder."""
-        stored = load_tensors(model_file(path), "model")
-        network = cls(Spec.model_validate(stored["spec"]))
-        network.normalize = Normalize(stored["mean"], stored["std"])
-        network.load_state_dict(stored["weights"])
+        file = model_file(path)
+        stored = load_tensors(file, "model")
+        try:
+            network = cls(Spec.model_validate(stored["spec"]))
+            network.normalize = Normalize(stored["mean"], stored["std"])
+            network.load_state_dict(stored["weights"])
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise UserError(f"{file} is not a whole fbaug model ({cause_of(error)}). {ADVICE['model']}") from None
         return network.eval()
 
 
@@ -166,21 +144,9 @@ def model_file(path: Path) -> Path:
 
 def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
     """The timm model without its classifier, and the width of what is pooled from it."""
-    options = dict(spec.options)
-    config = timm.get_pretrained_cfg(spec.backbone)
-    if config and config.fixed_input_size:
-        options.setdefault("img_size", spec.image.crop)
-    if start and start.weights:
-        options["pretrained_cfg_overlay"] = {"file": str(start.weights)}
-    pretrained = bool(start and (start.pretrained or start.weights))
-    try:
-        backbone = timm.create_model(spec.backbone, pretrained=pretrained, num_classes=0, **options)
-    except Exception as error:  # timm passes on whatever the Hub client, a file or an option raises
-        advice = f"\nWithout the Hugging Face Hub, pass model.weights=FILE. {DEMO_HINT}" if pretrained else ""
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-        raise UserError(f"Could not build {spec.backbone} ({cause}){advice}") from None
+    backbone = create_backbone(spec.backbone, spec.options, spec.image.crop, start)
     if not spec.dilate:
-        _undilate(backbone)
+        undilate(backbone)
     forward = backbone.eval() if spec.pool_power == 1 else backbone.eval().forward_features
     try:
         with torch.no_grad():
@@ -192,10 +158,3 @@ def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
     if spec.pool_power != 1 and (output.ndim != 4 or output.shape[1] != backbone.num_features):
         raise UserError(f"{spec.backbone} gives no feature map (N, C, H, W); set train.pool_power=1")
     return backbone, output.shape[1]
-
-
-def _undilate(backbone: nn.Module) -> None:
-    for layer in backbone.modules():
-        if isinstance(layer, nn.Conv2d) and not isinstance(layer.padding, str):
-            layer.padding = tuple(pad // step for pad, step in zip(layer.padding, layer.dilation, strict=True))
-            layer.dilation = (1, 1)

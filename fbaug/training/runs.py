@@ -9,12 +9,15 @@ from typing import Any
 
 import torch
 
+from fbaug.errors import UserError
 from fbaug.hardware import Hardware
 from fbaug.records import FILE_NAME, Record, Scores, run_folder
 from fbaug.spreadsheets import write_csv
 from fbaug.storage import digest, locked, write_text
 from fbaug.training.provenance import commit, versions
+from fbaug.training.tensors import ADVICE, MODEL_FILE
 from fbaug.training.tracking import Tracker
+from fbaug.weights import check_whole
 
 REVISION = 1  # part of every cell's identity; raise it when a change of the code changes the method
 
@@ -40,7 +43,25 @@ class Cell:
         return run_folder(output_dir, self)
 
     def is_done(self, output_dir: Path) -> bool:
-        return (self.folder(output_dir) / FILE_NAME).exists()
+        """Whether it has a record. One whose model is gone is refused, since a record promises that model."""
+        folder = self.folder(output_dir)
+        if not (folder / FILE_NAME).exists():
+            return False
+        if not (folder / MODEL_FILE).exists():
+            raise UserError(f"{folder / MODEL_FILE} is missing. {ADVICE['model']}")
+        return True
+
+    def read_record(self, output_dir: Path) -> Record:
+        """The record of a cell that is done, once it and its model have been checked."""
+        folder = self.folder(output_dir)
+        check_whole(folder / MODEL_FILE, ADVICE["model"])
+        try:
+            record = Record.read(folder / FILE_NAME)
+        except UserError as error:
+            raise UserError(f"{error}. If you delete it, the same command writes it again") from None
+        if record.id != self.id:
+            raise UserError(f"{folder / FILE_NAME} is of another run. Delete it, and the same command writes its own")
+        return record
 
 
 @dataclass(frozen=True)
@@ -75,7 +96,7 @@ class Workspace:
                     run = Run(cell, self)
                     run.seed_everything("build")
                     self._record(run, train(run)).write(folder / FILE_NAME)
-        return Record.read(folder / FILE_NAME)
+        return cell.read_record(self.output_dir)
 
     def _record(self, run: "Run", outcome: Outcome) -> Record:
         settings = run.cell.settings

@@ -47,6 +47,12 @@ def percent_by_class(hits: Tensor, labels: Tensor, classes: list[str]) -> dict[s
     return {classes[label]: percent(hits[labels == label]) for label in labels.unique().tolist()}
 
 
+def class_mean(hits: Tensor, labels: Tensor) -> float:
+    """The mean of the accuracies of the classes that occur, in percent."""
+    counts = labels.bincount()
+    return 100 * (labels.bincount(hits.double()) / counts)[counts > 0].mean().item()
+
+
 class Supervised(Learner):
     """Cross-entropy on the weak view of the augmented image."""
 

@@ -1,6 +1,7 @@
 """Checkpoint and model files: tensors and plain types only, with a kind and a format number."""
 
 import io
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,14 @@ import torch
 
 from fbaug.errors import UserError
 from fbaug.storage import atomic
+from fbaug.weights import check_whole
 
 FORMAT = 1
+MODEL_FILE = "model.pt"
+ADVICE = {
+    "model": "If it is a run's, delete that run's record.json; the same command then makes the model again",
+    "checkpoint": "Delete it, and the same command trains this run from the start",
+}
 
 
 def save_tensors(path: Path, kind: str, content: dict[str, Any]) -> None:
@@ -21,12 +28,15 @@ def save_tensors(path: Path, kind: str, content: dict[str, Any]) -> None:
 
 
 def load_tensors(path: Path, kind: str) -> dict[str, Any]:
+    if not zipfile.is_zipfile(path):
+        raise UserError(f"{path} is damaged, or not an fbaug {kind}. {ADVICE[kind]}")
+    check_whole(path, ADVICE[kind])
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a foreign or damaged file can raise nearly anything
-        raise UserError(f"{path} is damaged, or not an fbaug {kind} ({type(error).__name__})") from None
+    except Exception as error:  # a foreign file can raise nearly anything
+        raise UserError(f"{path} is not an fbaug {kind} ({type(error).__name__})") from None
     if not isinstance(content, dict) or content.get("kind") != kind:
         raise UserError(f"{path} is not an fbaug {kind}")
-    if content["format"] != FORMAT:
-        raise UserError(f"{path} has format {content['format']}, and this fbaug reads format {FORMAT}; upgrade fbaug")
+    if (version := content.get("format")) != FORMAT:
+        raise UserError(f"{path} has format {version}, and this fbaug reads format {FORMAT}; upgrade fbaug")
     return content

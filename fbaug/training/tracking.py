@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Literal
 from fbaug.errors import UserError
 from fbaug.records import Scores
 from fbaug.settings import Settings
+from fbaug.storage import digest, recall, remember
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +34,14 @@ class WandbTracker(Tracker):
 
     def __init__(self, run: Any) -> None:
         self.run = run
-        self.settings: set[str] = set()
+        self.last_epochs: dict[str, float] = {}  # that a resumed run has already, for each setting
 
     def log(self, setting: str, row: dict[str, float]) -> None:
-        if setting not in self.settings:
-            self.settings.add(setting)
+        if setting not in self.last_epochs:
+            self.last_epochs[setting] = self.run.summary.get(f"{setting}/epoch", -1) if self.run.resumed else -1
             self.run.define_metric(f"{setting}/*", step_metric=f"{setting}/epoch")
-        self.run.log({f"{setting}/{name}": value for name, value in row.items()})
+        if row["epoch"] > self.last_epochs[setting]:
+            self.run.log({f"{setting}/{name}": value for name, value in row.items()})
 
     def picture(self, setting: str, path: Path) -> None:
         import wandb
@@ -57,21 +60,35 @@ class Logger(Settings):
     mode: Literal["online", "offline"] | None = None  # by default W&B's own setting, such as WANDB_MODE
 
     @contextmanager
-    def open(self, group: str, title: str, config: dict[str, Any], folder: Path) -> Iterator[Tracker]:
+    def open(self, group: str, title: str, config: dict[str, Any], folder: Path, job: str) -> Iterator[Tracker]:
+        """`job` names the work. Until that has ended well, each new attempt at it resumes the same W&B run."""
         if self.name == "local":
             yield Tracker()
             return
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
-        folder.mkdir(parents=True, exist_ok=True)
+        unfinished = folder / "wandb" / f"unfinished-{digest([job, self.entity, self.project])}.txt"
+        run_id = recall(unfinished) or secrets.token_hex(4)
+        remember(unfinished, run_id)
         try:
             mode = self.mode or wandb.setup().settings.mode
             if mode == "online" and not wandb.login(prompt=False):
                 log.warning("W&B has no login, so this run is kept offline; `wandb login` and `wandb sync` upload it")
                 mode = "offline"
-            run = wandb.init(self.entity, self.project, folder, name=title, group=group, config=config, mode=mode)
+            run = wandb.init(
+                self.entity,
+                self.project,
+                folder,
+                name=title,
+                group=group,
+                config=config,
+                mode=mode,
+                id=run_id,
+                resume="allow" if mode == "online" else None,
+            )
         except wandb.Error as error:
             raise UserError(f"W&B did not start: {error}\nlogger.mode=offline needs no server") from None
         with run:  # marks the run as failed if the job raises
             yield WandbTracker(run)
+        unfinished.unlink(missing_ok=True)

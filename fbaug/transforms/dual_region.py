@@ -23,7 +23,7 @@ class DualRegionAugment(v2.Transform):
     """Noise patches on the foreground and shuffled patches behind it: `where(mask, noisy, shuffled)`.
 
     Call it with an image (C, H, W) and its mask (H, W), or with a batch (N, C, H, W) and masks (N, H, W), which gets
-    a draw per image. Images are uint8, floats in 0–1, or PIL, of any size and on any device. It returns the sample
+    a draw per image. Images are uint8, floats in 0–1, or PIL, of any size, on the CPU or CUDA. It returns the sample
     with a new image; the mask and any labels pass through. Draws follow `torch.manual_seed`.
 
     Args:
@@ -36,6 +36,8 @@ class DualRegionAugment(v2.Transform):
             A grid is `n` for n×n, or `(rows, columns)`.
         grids: The grids that cut an image into patches to shuffle; one is drawn for each image.
         shuffle_share: The share of the patches that take part in the shuffle.
+        shuffle_empty: Whether an image whose mask is empty is shuffled, as Algorithm 1 has it. Such a mask has
+            usually missed the object, which the shuffle then cuts up.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class DualRegionAugment(v2.Transform):
         noise_grids: Grids = (8,),
         grids: Grids = (2, 4, 8),
         shuffle_share: float = 1.0,
+        shuffle_empty: bool = True,
     ) -> None:
         super().__init__()
         if not 0 <= noise_std <= 10:
@@ -61,6 +64,7 @@ class DualRegionAugment(v2.Transform):
         self.noise_grids = grid_list("noise_grids", noise_grids)
         self.grids = grid_list("grids", grids)
         self.shuffle_share = share("shuffle_share", shuffle_share)
+        self.shuffle_empty = shuffle_empty
 
     def forward(self, *inputs: Any) -> Any:
         return transform_sample(inputs if len(inputs) > 1 else inputs[0], self.augment_batch)
@@ -85,7 +89,7 @@ class DualRegionAugment(v2.Transform):
         shuffles, noises = np.where(gates[:, :1] & gates[:, 1:], picks, SKIP).T
 
         self._shuffle(draws[:, 5:], grids, shuffles, images, out)
-        restore_(out, images, foreground)
+        restore_(out, images, foreground if self.shuffle_empty else _whole_where_empty(foreground))
         for pick in sorted(set(noises.tolist()) - {SKIP}):
             chosen = choose_cells(draws[:, 5 + patches :], noise_grids[pick], self.noise_area)
             chosen[noises != pick] = False
@@ -124,8 +128,10 @@ class ForegroundPatchNoise(DualRegionAugment):
 class BackgroundPatchShuffle(DualRegionAugment):
     """The shuffle alone: `where(mask, image, shuffled)`. Arguments and calls are those of `DualRegionAugment`."""
 
-    def __init__(self, p: float = 0.5, *, grids: Grids = (2, 4, 8), shuffle_share: float = 1.0) -> None:
-        super().__init__(p, noise_p=0, grids=grids, shuffle_share=shuffle_share)
+    def __init__(
+        self, p: float = 0.5, *, grids: Grids = (2, 4, 8), shuffle_share: float = 1.0, shuffle_empty: bool = True
+    ) -> None:
+        super().__init__(p, noise_p=0, grids=grids, shuffle_share=shuffle_share, shuffle_empty=shuffle_empty)
 
 
 def choose_cells(draws: np.ndarray, grid: Grid, area: tuple[float, float]) -> np.ndarray:
@@ -145,6 +151,12 @@ def choose_sources(draws: np.ndarray, grid: Grid, moving_share: float) -> np.nda
         sources = np.tile(np.arange(patches), (len(draws), 1))
         np.put_along_axis(sources, np.sort(moving), moving, axis=1)
     return sources.reshape(-1, *grid)
+
+
+def _whole_where_empty(foreground: Tensor) -> Tensor:
+    """The uint8 masks (N, 1, H, W), with ones in place of each that is empty."""
+    is_empty = 1 - foreground.amax(dim=(1, 2, 3), keepdim=True)
+    return foreground | is_empty
 
 
 def _fit(grids: Sequence[Grid], height: int, width: int) -> list[Grid]:

@@ -11,7 +11,8 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from torchvision import tv_tensors
 
 from fbaug.errors import UserError
-from fbaug.pictures import MAX_CLASS_INDEX, image_tensor, mask_tensor, to_foreground, to_pil, to_rgb
+from fbaug.foreground import foreground_of_picture, foreground_of_values
+from fbaug.pictures import image_tensor, to_pil, to_rgb
 
 ROUNDING = 1e-4  # what a bilinear resize may leave outside 0–1
 
@@ -81,7 +82,7 @@ def _pixels(image: Image.Image | Tensor) -> Tensor:
 
 def _foreground(mask: Image.Image | Tensor, pixels: Tensor) -> Tensor:
     """The mask as bool (N, H, W) on the image's device, by the rules of `load_mask`."""
-    values = mask_tensor(to_foreground(mask)) if isinstance(mask, Image.Image) else _plain(mask)
+    values = torch.from_numpy(foreground_of_picture(mask)) if isinstance(mask, Image.Image) else _plain(mask)
     batch, size = pixels.shape[:-3], pixels.shape[-2:]
     if values.shape not in ((*batch, *size), (*batch, 1, *size)):
         raise UserError(
@@ -89,10 +90,8 @@ def _foreground(mask: Image.Image | Tensor, pixels: Tensor) -> Tensor:
             f"{tuple(values.shape)}. Channels come first; wrap a mask in tv_tensors.Mask so that it follows crops "
             "and resizes; merge instance masks with .any(0)"
         )
-    values = values.to(pixels.device).reshape(-1, *size)
-    if values.dtype == torch.bool:
-        return values
-    if values.dtype != torch.uint8 and not values.is_floating_point():
-        return values != 0
-    is_shades = values.amax(dim=(1, 2), keepdim=True) > MAX_CLASS_INDEX
-    return values >= torch.where(is_shades, 128, 0.5 if values.is_floating_point() else 1).to(values.dtype)
+    values = values.reshape(-1, *size)
+    if values.dtype != torch.bool and values.numel():
+        numbers = values.detach().float() if values.is_floating_point() else values
+        values = torch.from_numpy(np.stack([foreground_of_values(one) for one in numbers.cpu().numpy()]))
+    return values.to(pixels.device, torch.bool)

@@ -14,15 +14,16 @@ from adacontrast.adaptation import AdaContrast, AdaptSchedule
 from adacontrast.source import build_classifier
 from bench import conventional
 from bench.tools import Row, figure, seconds, write_folder
-from fbaug.data.files import find_images
+from fbaug.data.folders import find_images
 from fbaug.hardware import Hardware, tune_process
 from fbaug.masks import MaskSource
 from fbaug.resources import bundled
 from fbaug.storage import cache_dir
 from fbaug.training.augment import Augment
+from fbaug.training.backbones import Backbone
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner, train_step
-from fbaug.training.network import Backbone, Network, Preprocessing
+from fbaug.training.network import Network, Preprocessing
 from fbaug.training.schedule import Schedule
 from fbaug.training.supervised import Examples, Supervised
 from reid.learner import ReidSchedule

@@ -1,0 +1,116 @@
+"""Which images are trained on and which are tested on. Copies of an image never end up on both sides."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fbaug.data.files import Files
+from fbaug.data.labelled import UNLABELLED, Labelled, label
+from fbaug.data.listing import Listing
+from fbaug.data.names import split_named
+from fbaug.errors import UserError, refuse_all, some
+
+log = logging.getLogger(__name__)
+
+CHANCE_COPIES = 0.01  # published sets have a few copies by chance; a larger share of the test images is a leak
+
+
+def own_splits(listing: Listing, classes: Sequence[str] | None) -> tuple[Labelled, Labelled | None]:
+    """The user's training images, and their test images if they have a labelled `test` split, or else a `val` one."""
+    written = np.array(listing.splits)
+    has_label = np.array([bool(name) for name in listing.labels])
+    names = sorted(set(written[has_label].tolist()) - {""})
+    if not names:
+        return label(listing, classes).without_unlabelled(), None
+
+    train, test = _split(listing, names, "train"), _split(listing, names, "test") or _split(listing, names, "val")
+    if not train:
+        raise UserError(f"{listing.source} has the splits {some(names)}, and none of them is for training")
+    if listing.is_numbered and classes is None:
+        classes = label(listing).classes
+    training = label(_only(listing, written == train), classes)
+    testing = label(_only(listing, written == test), training.classes) if test else None
+    log.info("Training on %s, and testing on %s", train, test or "a share of it that is held out")
+    unused = _only(listing, ~np.isin(written, [train, test or train]))
+    if len(unused.files):
+        places = (
+            split or name.partition("/")[0] for split, name in zip(unused.splits, unused.files.names, strict=True)
+        )
+        log.warning(
+            "%s: left out %s images of %s", listing.source, f"{len(unused.files):,}", some(dict.fromkeys(places))
+        )
+    if testing is None:
+        return training.without_unlabelled(), None
+
+    if classes is None:
+        written_labels = np.array(listing.labels)[written == test]
+        unknown = sorted(set(written_labels[testing.labels == UNLABELLED].tolist()) - {""})
+        refuse_all(f"{listing.source}: these classes of {test} are not in {train}", unknown, 10)
+    return training.without_unlabelled(), testing.without_unlabelled()
+
+
+def _split(listing: Listing, names: list[str], kind: str) -> str | None:
+    found = [name for name in names if split_named(name) == kind]
+    if len(found) > 1:
+        raise UserError(
+            f"{listing.source}: {some(found)} could each be the {kind} split; keep one, or spell them alike"
+        )
+    return found[0] if found else None
+
+
+def _only(listing: Listing, keep: np.ndarray) -> Listing:
+    """Some of the images. Those of one split's folder are named from there, so that their masks can lie beside it."""
+    rows = np.flatnonzero(keep).tolist()
+    files, splits = listing.files.subset(rows), [listing.splits[row] for row in rows]
+    if listing.source == files.root and len(set(splits)) == 1 and splits[0]:
+        top = files.names[0].partition("/")[0]
+        files = Files(files.root / top, [name.partition("/")[2] for name in files.names])
+    return replace(listing, files=files, labels=[listing.labels[row] for row in rows], splits=splits)
+
+
+def check_no_leak(training: Files, test: Files, is_published: bool = False) -> None:
+    """Refuse test images that are copies of training images. A few, or those of a published set, are only counted."""
+    row_of = {origin: row for row, origin in enumerate(training.origins)}
+    copies = [
+        f"{test.path(row)} = {training.path(row_of[origin])}"
+        for row, origin in enumerate(test.origins)
+        if origin in row_of
+    ]
+    if len(copies) > CHANCE_COPIES * len(test) and not is_published:
+        headline = "These test images are copies of training images, or `fbaug augment` made both from one; remove them"
+        refuse_all(headline, copies, 5)
+    if copies:
+        log.warning("%d of %d test images are copies of training images, as %s", len(copies), len(test), copies[0])
+
+
+def draw_split(
+    labels: np.ndarray, origins: Sequence[str], held_out: float, label_fraction: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on and those held out, drawn from each class. Images of one origin go together.
+
+    A seed holds out the same rows at every `label_fraction`.
+    """
+    first_row: dict[str, int] = {}
+    leaders = np.array([first_row.setdefault(origin, row) for row, origin in enumerate(origins)])
+    distinct = np.unique(leaders)
+
+    def to_hold_out(size: int) -> int:
+        """At least one image of a class is tested, and one trained on; a class of one is only trained on."""
+        return min(max(round(held_out * size), 1), size - 1) if held_out else 0
+
+    rng = np.random.default_rng(seed)
+    is_held = _take(labels[distinct], rng, to_hold_out)
+    rest = distinct[~is_held]
+    is_used = _take(labels[rest], rng, lambda size: max(round(label_fraction * size), 1))
+    return np.flatnonzero(np.isin(leaders, rest[is_used])), np.flatnonzero(np.isin(leaders, distinct[is_held]))
+
+
+def _take(labels: np.ndarray, rng: np.random.Generator, count: Callable[[int], int]) -> np.ndarray:
+    """Mark `count(size)` random images of each class. A smaller count marks a part of what a larger one does."""
+    order = np.lexsort((rng.random(len(labels)), labels))
+    taken = np.zeros(len(labels), dtype=bool)
+    for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        taken[rows[: count(len(rows))]] = True
+    return taken
