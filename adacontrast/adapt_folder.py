@@ -55,7 +55,7 @@ class AdaptJob(AdaptationJob):
             log.warning("It leaves out %s", target.describe_unlabelled())
         return target
 
-    @property
+    @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.target.files.root)
 

@@ -107,7 +107,7 @@ class DomainBenchmark(AdaptationJob):
                 check_no_leak(domains[pair[0]].files, domains[letter].files, is_published=True)
         return domains
 
-    @property
+    @cached_property
     def mask_source(self) -> MaskSource:
         return MaskSource(root=demo.digit_domains() / demo.MASKS) if self.data.name == "digits" else self.masks
 

@@ -89,7 +89,7 @@ class ClassifyJob(Job):
             log.warning("These classes have no test image, so the scores say nothing of them: %s", untested)
         return training, test
 
-    @property
+    @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.parts[0].files.root)
 

@@ -19,12 +19,12 @@ BLACK, WHITE = 0x000000, 0xFFFFFF
 
 
 def foreground_of_values(values: np.ndarray, is_lossy: bool = False) -> np.ndarray:
-    """Bool (H, W) from numbers (H, W). Full scale is 1, 255 or 65,535, whichever first holds them."""
+    """Bool (H, W) from numbers (H, W)."""
     highest = values.max()
     is_marked = values != 0
     if not is_lossy and _is_binary(values, is_marked, highest):
         return is_marked
-    full_scale = 1 if highest <= 1.001 else 255 if highest < 256 else 65535
+    full_scale = _full_scale(values, highest)
     above_half = values >= full_scale / 2
     if is_lossy:
         return above_half
@@ -70,6 +70,13 @@ def foreground_of_picture(mask: Image.Image, foreground: Foreground | None = Non
     if mask.mode == "P":
         return np.asarray(mask) != 0
     return foreground_of_values(brightness)
+
+
+def _full_scale(values: np.ndarray, highest: float) -> int:
+    """1, 255 or 65,535, whichever first holds the values. Floats may overshoot 1, as after a bicubic resize."""
+    if highest <= (MAX_INDEX if values.dtype.kind == "f" else 1):
+        return 1
+    return 255 if highest < 512 else 65535
 
 
 def _is_binary(values: np.ndarray, is_marked: np.ndarray, highest: float) -> bool:

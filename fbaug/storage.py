@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,11 +70,13 @@ def sole_writer(path: Path) -> Iterator[None]:
     """Claim a command's output, or refuse because another command is writing it."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(_lock_file(path)).acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"Another fbaug command is writing {path}, so this one wrote nothing") from None
-    with held:
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(_lock_file(path)).acquire(blocking=False))
+        except Timeout:
+            raise UserError(f"Another fbaug command is writing {path}, so this one wrote nothing") from None
+        except PermissionError:  # a folder that can be written may lie in one that cannot
+            pass
         try:
             yield
         finally:

@@ -101,6 +101,6 @@ def _readings(stored: Weights, wanted: Weights, convert: Callable[[Weights], Wei
         tensors = {name.removeprefix(prefix): tensor for name, tensor in stored.items() if name.startswith(prefix)}
         try:
             readings[prefix] = convert(tensors)
-        except (KeyError, ValueError, RuntimeError, AssertionError, StopIteration):  # it is not what `convert` expects
+        except Exception:  # under a wrong prefix, `convert` meets keys that it does not expect
             readings[prefix] = tensors
     return readings

@@ -92,7 +92,7 @@ class ReidJob(Job):
     def validation(self) -> Crops:
         return self.people.train.subset(first_of_each(self.people.train.ids))
 
-    @property
+    @cached_property
     def mask_source(self) -> MaskSource:
         if self.data.name == "digits":
             return MaskSource(root=demo.digit_people() / demo.MASKS)

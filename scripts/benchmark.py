@@ -24,6 +24,7 @@ SECTIONS = {
     "retrieval": "inference",
     "search": "inference",
     "startup": "commands",
+    "reading": "commands",
     "commands": "commands",
 }
 

@@ -45,9 +45,16 @@ def test_fbaugs_own_output_inside_the_root_is_never_data(train, bright_segmenter
     assert train(*QUICK_CLASSIFY, "data.root=d", output="d/outputs") == first
 
 
-def test_a_folder_is_of_masks_only_if_its_files_are_named_for_its_neighbours():
-    touch("d/cat/1.jpg", "d/cat_masks/1.png", "d/face/1.jpg", "d/face_masks/n95.jpg", "d/gas_masks/1.jpg")
-    assert read_class_folders(Path("d")).classes == ["cat", "face", "face_masks", "gas_masks"]
+@pytest.mark.parametrize("masks", ["cat_masks", "cat-mask", "Masks/cat", "annotations", "cat/masks", "cat/gt"])
+def test_a_folder_of_masks_is_neither_a_class_nor_part_of_one(masks):
+    before = find_images(make_classes("d", ["cat", "dog"], 1)).names
+    save(f"d/{masks}/0.png", blob(np.random.default_rng(0), 0)[1])
+    assert find_images(Path("d")).names == before
+
+
+def test_photographs_of_masks_are_a_class():
+    classes = ["face", "face_masks", "mask", "no_mask"]
+    assert read_class_folders(make_classes("d", classes, 2)).classes == classes
 
 
 def test_linked_folders_are_followed_and_a_loop_is_not():

@@ -67,6 +67,11 @@ def test_in_a_coloured_label_map_all_but_the_background_is_foreground(colours):
     assert np.array_equal(load_mask(save("rgb.png", paint(*colours))), WITH_RIM)
 
 
+def test_a_soft_mask_that_overshoots_one_is_still_cut_at_half():
+    soft = torch.tensor(SOFT) / 255 * 1.1 - 0.05
+    assert np.array_equal(kept_by_the_shuffle(soft), SOFT >= 128)
+
+
 def test_a_palette_whose_first_entry_is_the_object_is_not_inverted():
     picture = Image.fromarray((~OBJECT).astype(np.uint8))
     picture.putpalette([255, 0, 0, 0, 0, 0])

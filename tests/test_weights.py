@@ -61,6 +61,14 @@ def test_a_transformers_position_embedding_is_fitted_to_the_image():
     assert torch.equal(loaded["blocks.0.attn.qkv.weight"], weights["blocks.0.attn.qkv.weight"])
 
 
+def test_a_prefix_is_found_for_a_family_whose_keys_timm_converts():
+    name, options = "swin_tiny_patch4_window7_224", {"embed_dim": 24, "depths": (1, 1, 1, 1)}
+    weights = timm.create_model(name, **options).state_dict()
+    torch.save({"state_dict": under("net.", weights)}, "last.ckpt")
+    loaded = load("last.ckpt", name, options, (224, 224))
+    torch.testing.assert_close(loaded, {key: weights[key] for key in weights if "head." not in key})
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [

@@ -40,7 +40,8 @@ def _refuse_hidden_configs(arguments: list[str]) -> None:
     """Hydra takes a built-in config over the user's own of that name, without a word."""
     parser = ArgumentParser(add_help=False)
     parser.add_argument("--config-dir", "-cd", type=Path)
-    folder = parser.parse_known_args([word for word in arguments if word != "-c"])[0].config_dir
+    parser.add_argument("-c")  # Hydra's short form of --cfg, which would pass for one of -cd
+    folder = parser.parse_known_args(arguments)[0].config_dir
     hidden = []
     for own in sorted(folder.rglob("*.yaml")) if folder else []:
         built_in = bundled("configs") / own.relative_to(folder)

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from PIL import Image
 
 from fbaug.data.files import Files
 from fbaug.errors import UserError, some
@@ -15,6 +18,10 @@ log = logging.getLogger(__name__)
 IMAGE_SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm".split())  # noqa: SIM905
 MASKS_MARK = ".fbaug-masks"  # an empty file in each folder that `fbaug masks` wrote
 MASK_ENDINGS = ("_mask", "-mask", ".mask", "_masks", "_seg", "_segmentation", "_gt", "_label", "_alpha", "_matte")
+MASK_VALUES, MASK_COVER = 8, 0.6  # so many values cover at least this share of a mask
+_MASK_FOLDER = re.compile(
+    r"(?:(?P<of>.+)[-_ ])?(masks?|labels?|annotations?|segmentations?|trimaps?|gt)", re.IGNORECASE
+)
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _MASK_FILES = tuple(ending + suffix for ending in MASK_ENDINGS for suffix in (".png", ".bmp", ".gif", ".tif", ".tiff"))
 
@@ -100,18 +107,32 @@ def _is_own_folder(folder: Path, names: Collection[str], cache: Path) -> bool:
     is_plots = folder.name == "plots" and (folder.parent / "measured.csv").exists()
     is_log = folder.name == "wandb" and (folder / "latest-run").exists()
     is_cache = folder.name == cache.name and folder.resolve() == cache
-    return is_run or is_plots or is_log or is_cache or MASKS_MARK in names or _holds_masks_of_neighbour(folder)
+    return is_run or is_plots or is_log or is_cache or MASKS_MARK in names or _holds_masks(folder)
 
 
-def _holds_masks_of_neighbour(folder: Path) -> bool:
-    """`cat_masks/` beside `cat/` does if their files are named alike. `face_masks/` beside `face/` may be a class."""
-    if not folder.name.lower().endswith("_masks"):
+def _holds_masks(folder: Path) -> bool:
+    """`cat_masks/` beside `cat/` does, and `masks/` beside `images/`: by its name, its files' names and their look."""
+    match = _MASK_FOLDER.fullmatch(folder.name)
+    if not match:
         return False
-    neighbour = folder.parent / folder.name[: -len("_masks")]
-    if neighbour == folder.parent or not neighbour.is_dir():
+    neighbours = [folder.parent / match["of"]] if match["of"] else subfolders(folder.parent)
+    images = [name for other in neighbours if other != folder and other.is_dir() for name in find_pictures(other)]
+    images += [] if match["of"] else os.listdir(folder.parent)
+    stems = {stem for name in map(os.path.basename, images) for stem in (name, os.path.splitext(name)[0])}
+    for name in find_pictures(folder):
+        if not stems.isdisjoint([Path(name).stem, image_stem(Path(name).name)]):
+            return not _is_photograph(folder / name)
+    return False
+
+
+def _is_photograph(path: Path) -> bool:
+    """A few values cover most of a mask, even of a soft one. `face_masks/` beside `face/` may be a class."""
+    try:
+        with Image.open(path) as picture:
+            counts = sorted(picture.convert("L").histogram())
+    except OSError:
         return False
-    stems = {stem for name in find_pictures(neighbour) for stem in (name, os.path.splitext(name)[0])}
-    return any(image_stem(name) in stems or os.path.splitext(name)[0] in stems for name in find_pictures(folder))
+    return sum(counts[-MASK_VALUES:]) < MASK_COVER * sum(counts)
 
 
 def image_stem(mask: str) -> str | None:

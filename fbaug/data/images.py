@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 from torchvision import tv_tensors
 
@@ -50,6 +50,8 @@ def read_mask(path: str | PathLike[str], foreground: Foreground | None = None) -
     """A 1-bit picture, with the text that the file carries."""
     with _opened(path) as picture:
         _turn_upright(picture)
+        if picture.mode == "1" and foreground is None:
+            return picture.copy()
         mask = Image.fromarray(foreground_of_picture(picture, foreground))
         mask.info = picture.info
         return mask
@@ -57,7 +59,8 @@ def read_mask(path: str | PathLike[str], foreground: Foreground | None = None) -
 
 def upright_size(path: str | PathLike[str]) -> Size:
     with _opened(path) as image:
-        _turn_upright(image)
+        if image.format != "JPEG" or ExifTags.Base.Orientation in image.getexif():  # else the header has said it
+            _turn_upright(image)
         return image.height, image.width
 
 

@@ -1,6 +1,7 @@
 """What a folder or a list says about each image, before any class has a number."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -25,19 +26,27 @@ def list_folder(root: Path, classes_are_known: bool = False) -> Listing:
     files = find_images(root)
     folders = [name.rpartition("/")[0] for name in files.names]
     parts = {folder: [*normalize("NFC", folder).split("/"), ""] for folder in set(folders)}  # macOS has its own accents
-    children: dict[str, set[str]] = defaultdict(set)  # top folder -> its subfolders that hold images
-    for top, below, *_ in parts.values():
-        children[top].update([below] if below else [])
-    children.pop("", None)
+    children = _children(parts.values())
 
     splits = _find_splits(root, children, classes_are_known)
     if not splits:
         if not classes_are_known:
             _refuse_nested_classes(root, children)
         return Listing(root, files, [parts[folder][0] for folder in folders], [""] * len(files))
+    for split in [] if classes_are_known else splits:
+        _refuse_nested_classes(root / split, _children(below for top, *below in parts.values() if top == split))
     split_of = {folder: top if top in splits else "" for folder, (top, *_) in parts.items()}
     labels = [parts[folder][1] if split_of[folder] else "" for folder in folders]
     return Listing(root, files, labels, [split_of[folder] for folder in folders])
+
+
+def _children(paths: Iterable[list[str]]) -> dict[str, set[str]]:
+    """From the parts of paths, each ending in "": every top folder with its subfolders."""
+    children: dict[str, set[str]] = defaultdict(set)
+    for top, *below in paths:
+        if top:
+            children[top].update(filter(None, below[:1]))
+    return children
 
 
 def _find_splits(root: Path, children: dict[str, set[str]], classes_are_known: bool) -> list[str]:

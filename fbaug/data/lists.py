@@ -4,8 +4,10 @@ import csv
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -23,8 +25,8 @@ PROBED_ROWS = 50  # the separator is the one that finds the most images in this 
 LABEL_HEADING = re.compile(r"(label|class|category|target|y|species)(e?s)? ?(name|id|idx|index)?")
 SPLIT_HEADING = re.compile(r"(data ?)?(split|set|subset|partition)")
 NO_LABEL = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL"}
-NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
-WHOLE_NUMBER = re.compile(r"(\d{1,18})([.,]0*)?")
+NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d{1,2})?")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 PATH_AND_REST = re.compile(rf'(.*(?:{"|".join(map(re.escape, IMAGE_SUFFIXES))})"?)\s+(.*)', re.IGNORECASE)
 
 
@@ -62,7 +64,8 @@ def read_list(path: Path, root: Path, label_column: str | None = None) -> Listin
         raise UserError(f"{path} is not a list or a table: {error}") from None
     header, rows = _take_header(rows, place, root)
     width = max(len(header), place + 1) if header else max(len(cells) for _, cells in rows)
-    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    for _, cells in rows:
+        cells += [""] * (width - len(cells))
     refuse_all(
         f"{path}: these rows have more cells than the header; put quotes around a value that holds {separator!r}",
         [f"line {line}" for line, cells in rows if any(cells[width:])],
@@ -96,7 +99,7 @@ def _rows(text: str, separator: str | None) -> Iterator[Row]:
     if separator:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return ((line, cells) for line, cells in rows if any(cells))
+    return (row for row in rows if any(row[1]))
 
 
 def _split_after_path(line: str) -> list[str]:
@@ -113,7 +116,8 @@ def _split_after_path(line: str) -> list[str]:
 def _existing_name(written: str, root: Path) -> str:
     """The path of a listed file relative to `root`, or "" if there is none."""
     written = written.strip('"').replace("\\", "/")
-    for name in written, normalize("NFC", written), normalize("NFD", written):
+    for spelling in written, normalize("NFC", written), normalize("NFD", written):
+        name = os.fsdecode(spelling.encode())
         if os.path.isfile(os.path.join(root, name)):
             return (os.path.relpath(name, root) if os.path.isabs(name) else os.path.normpath(name)).replace(os.sep, "/")
     return ""
@@ -148,7 +152,7 @@ def _take_header(rows: list[Row], place: int, root: Path) -> tuple[list[str], li
     header = rows[start - 1][1] if start else []
     if len(header) < len([cell for cell in rows[start][1] if cell]):  # a title, with no header below it
         header = []
-    return header, [(line, cells) for line, cells in rows[start:] if cells != header and not is_comment(cells)]
+    return header, [row for row in rows[start:] if row[1] != header and not is_comment(row[1])]
 
 
 def _choose_labels(path: Path, columns: list[Column], wanted: str | None) -> Column | None:
@@ -168,15 +172,23 @@ def _choose_labels(path: Path, columns: list[Column], wanted: str | None) -> Col
 
 
 def _clean_labels(path: Path, column: Column, names: list[str], lines: list[int]) -> list[str]:
-    is_numbers = column.is_numbers
+    counts, is_numbers = Counter(column.cells), column.is_numbers
+    mostly_numbers = sum(count for cell, count in counts.items() if NUMBER.fullmatch(cell)) > len(names) / 2
     cleaned, faults = {}, {}
-    for cell in set(column.cells):
-        whole = WHOLE_NUMBER.fullmatch(cell)
-        cleaned[cell] = str(int(whole[1])) if whole and is_numbers else normalize("NFC", " ".join(cell.split()))
+    for cell in counts:
+        cleaned[cell] = normalize("NFC", " ".join(cell.split()))
         if cell in NO_LABEL:
             faults[cell] = f"no label ({cell!r}); label all or none"
-        elif is_numbers and not whole:
-            faults[cell] = f"{cell} is neither a name nor a whole number from 0 on"
+        elif CONTROL_CHARACTER.search(cleaned[cell]):
+            faults[cell] = f"{cell!r} holds a control character"
+        elif is_numbers:
+            number = Decimal(cell.replace(",", "."))
+            if 0 <= number < 10**18 and number == int(number):
+                cleaned[cell] = str(int(number))
+            else:
+                faults[cell] = f"{cell} is neither a name nor a whole number from 0 on"
+        elif mostly_numbers and _is_stray_text(cell, names):
+            faults[cell] = f"{cell!r} is not a number, as most labels are"
     labels = [cleaned[cell] for cell in column.cells]
 
     problems = []
@@ -188,3 +200,8 @@ def _clean_labels(path: Path, column: Column, names: list[str], lines: list[int]
             problems.append(f"line {line}: {name} has the label {label} here, and {first_labels[name]} above")
     refuse_all(f"{path}: each image needs exactly one label", problems, 10)
     return labels
+
+
+def _is_stray_text(cell: str, names: list[str]) -> bool:
+    """Among numbers, a letter can be a class, and so can the name of a folder. `#DIV/0!` cannot."""
+    return len(cell) > 1 and not NUMBER.fullmatch(cell) and not any(f"/{cell}/" in f"/{name}" for name in names)

@@ -23,17 +23,22 @@ class MaskStatistics:
     border_shares: np.ndarray  # the same, among its outermost pixels
 
     @classmethod
-    def of(cls, masks: Iterable[np.ndarray]) -> "MaskStatistics":
+    def of(cls, batches: Iterable[np.ndarray]) -> "MaskStatistics":
+        """From bool arrays (N, H, W), each of a size of its own."""
         shares, border_shares = [], []
-        for mask in masks:
-            border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-            shares.append(np.count_nonzero(mask) / mask.size)
-            border_shares.append(np.count_nonzero(border) / border.size)
-        return cls(np.array(shares), np.array(border_shares))
+        for masks in batches:
+            masks = np.asarray(masks)  # a plain view of a memory map is indexed many times as fast
+            borders = np.concatenate([masks[:, 0], masks[:, -1], masks[:, :, 0], masks[:, :, -1]], axis=1)
+            shares += [np.count_nonzero(mask) / mask.size for mask in masks]
+            border_shares.append(borders.mean(axis=1))
+        return cls(np.array(shares), np.concatenate(border_shares))
 
     @classmethod
     def of_files(cls, masks: Files, foreground: Foreground | None = None) -> "MaskStatistics":
-        arrays = read_all(lambda row: np.asarray(read_mask(masks.path(row), foreground)), range(len(masks)), ahead=16)
+        def read(row: int) -> np.ndarray:
+            return np.asarray(read_mask(masks.path(row), foreground))[None]
+
+        arrays = read_all(read, range(len(masks)), ahead=16)
         return cls.of(progress(arrays, "Checking masks", len(masks)))
 
     @classmethod

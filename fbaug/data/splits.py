@@ -9,7 +9,7 @@ import numpy as np
 from fbaug.data.files import Files
 from fbaug.data.labelled import UNLABELLED, Labelled, label
 from fbaug.data.listing import Listing
-from fbaug.data.names import split_named
+from fbaug.data.names import match_classes, split_named
 from fbaug.errors import UserError, refuse_all, some
 
 log = logging.getLogger(__name__)
@@ -19,36 +19,36 @@ CHANCE_COPIES = 0.01  # published sets have a few copies by chance; a larger sha
 
 def own_splits(listing: Listing, classes: Sequence[str] | None) -> tuple[Labelled, Labelled | None]:
     """The user's training images, and their test images if they have a labelled `test` split, or else a `val` one."""
-    written = np.array(listing.splits)
-    has_label = np.array([bool(name) for name in listing.labels])
-    names = sorted(set(written[has_label].tolist()) - {""})
+    names = sorted({split for split, name in zip(listing.splits, listing.labels, strict=True) if split and name})
     if not names:
         return label(listing, classes).without_unlabelled(), None
-
-    train, test = _split(listing, names, "train"), _split(listing, names, "test") or _split(listing, names, "val")
+    train = _split(listing, names, "train")
+    test = _split(listing, names, "test") or _split(listing, names, "val")
     if not train:
         raise UserError(f"{listing.source} has the splits {some(names)}, and none of them is for training")
-    if listing.is_numbered and classes is None:
-        classes = label(listing).classes
-    training = label(_only(listing, written == train), classes)
-    testing = label(_only(listing, written == test), training.classes) if test else None
     log.info("Training on %s, and testing on %s", train, test or "a share of it that is held out")
-    unused = _only(listing, ~np.isin(written, [train, test or train]))
-    if len(unused.files):
-        places = (
-            split or name.partition("/")[0] for split, name in zip(unused.splits, unused.files.names, strict=True)
-        )
-        log.warning(
-            "%s: left out %s images of %s", listing.source, f"{len(unused.files):,}", some(dict.fromkeys(places))
-        )
-    if testing is None:
-        return training.without_unlabelled(), None
+    _name_unused(listing, used={train, test or train})
 
+    if listing.is_numbered:  # so that a number means the same in each split
+        whole = label(listing, classes)
+        classes = whole.classes
+        named = ["" if position == UNLABELLED else classes[position] for position in whole.labels.tolist()]
+        listing = replace(listing, labels=named, is_numbered=False)
+    training = label(_part(listing, train), classes).without_unlabelled()
+    if not test:
+        return training, None
+    testing = _part(listing, test)
     if classes is None:
-        written_labels = np.array(listing.labels)[written == test]
-        unknown = sorted(set(written_labels[testing.labels == UNLABELLED].tolist()) - {""})
-        refuse_all(f"{listing.source}: these classes of {test} are not in {train}", unknown, 10)
-    return training.without_unlabelled(), testing.without_unlabelled()
+        unknown = set(testing.labels) - match_classes(testing.labels, training.classes).keys() - {""}
+        refuse_all(f"{listing.source}: these classes of {test} are not in {train}", sorted(unknown), 10)
+    return training, label(testing, training.classes).without_unlabelled()
+
+
+def _name_unused(listing: Listing, used: set[str]) -> None:
+    rows = zip(listing.splits, listing.files.names, strict=True)
+    places = [split or name.partition("/")[0] for split, name in rows if split not in used]
+    if places:
+        log.warning("%s: left out %d images of %s", listing.source, len(places), some(dict.fromkeys(places)))
 
 
 def _split(listing: Listing, names: list[str], kind: str) -> str | None:
@@ -60,14 +60,14 @@ def _split(listing: Listing, names: list[str], kind: str) -> str | None:
     return found[0] if found else None
 
 
-def _only(listing: Listing, keep: np.ndarray) -> Listing:
-    """Some of the images. Those of one split's folder are named from there, so that their masks can lie beside it."""
-    rows = np.flatnonzero(keep).tolist()
-    files, splits = listing.files.subset(rows), [listing.splits[row] for row in rows]
-    if listing.source == files.root and len(set(splits)) == 1 and splits[0]:
+def _part(listing: Listing, split: str) -> Listing:
+    """One split. If it is a folder, its images are named from there, so that their masks can lie beside it."""
+    rows = [row for row, name in enumerate(listing.splits) if name == split]
+    files = listing.files.subset(rows)
+    if listing.source == files.root:
         top = files.names[0].partition("/")[0]
         files = Files(files.root / top, [name.partition("/")[2] for name in files.names])
-    return replace(listing, files=files, labels=[listing.labels[row] for row in rows], splits=splits)
+    return replace(listing, files=files, labels=[listing.labels[row] for row in rows], splits=[split] * len(rows))
 
 
 def check_no_leak(training: Files, test: Files, is_published: bool = False) -> None:

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 from torch import nn
 
 from fbaug.data.cache import decode_masks
@@ -39,6 +39,7 @@ class MaskSource(Settings):
     root: UserPath | None = None
     foreground: MaskValues | None = None  # the values of the masks in `root` that are foreground
     beside: bool = False  # use the folder that `fbaug masks` wrote beside the images, if there is one
+    _pairs: dict[tuple[Path, tuple[str, ...]], Files] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -64,13 +65,13 @@ class MaskSource(Settings):
         """Names the masks of `images` without making them."""
         if not self.root:
             return self.segmenter_identity
-        fingerprint = pair_masks(images, self.root).fingerprint
+        fingerprint = self._paired(images).fingerprint
         return fingerprint if self.foreground is None else digest([fingerprint, self.foreground])
 
     def files(self, images: Files, hardware: Hardware) -> Files:
         """The mask file of each image, predicting those that are missing."""
         if self.root:
-            return pair_masks(images, self.root)
+            return self._paired(images)
         if self.foreground is not None:
             raise UserError("The foreground's values are for masks that exist; name them in masks.root or --masks")
         return predict_masks(images, cache_dir() / "masks" / self.segmenter_identity, self._build, self._size, hardware)
@@ -78,6 +79,14 @@ class MaskSource(Settings):
     def decode(self, images: Files, size: Size, hardware: Hardware) -> Path:
         """The bool array (N, *size) of the masks of `images`."""
         return decode_masks(self.files(images, hardware), images, size, self.foreground)
+
+    def _paired(self, images: Files) -> Files:
+        """A job asks several times, and the folder is walked once."""
+        assert self.root
+        key = images.root, tuple(images.names)
+        if key not in self._pairs:
+            self._pairs[key] = pair_masks(images, self.root)
+        return self._pairs[key]
 
     @cached_property
     def segmenter_identity(self) -> str:

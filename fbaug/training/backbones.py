@@ -1,5 +1,6 @@
 """timm's backbones, and the weights that they start from."""
 
+import inspect
 import sys
 from typing import Any, Self
 
@@ -68,10 +69,14 @@ def create_backbone(name: str, options: dict[str, Any], image_size: Size, start:
 def _load_file(backbone: Any, start: Backbone, name: str) -> None:
     assert start.weights
     # timm's own way from a model's original layout to its keys, and to position embeddings of this image size.
-    adapt_keys = getattr(sys.modules[type(backbone).__module__], "checkpoint_filter_fn", None)
+    family = vars(sys.modules[type(backbone).__module__])
+    adapt_keys = family.get("checkpoint_filter_fn") or family.get("_filter_fn")
 
     def convert(tensors: Weights) -> Weights:
-        return adapt_keys(dict(tensors), backbone) if adapt_keys else tensors
+        if not adapt_keys:
+            return tensors
+        takes_model = len(inspect.signature(adapt_keys).parameters) > 1
+        return adapt_keys(dict(tensors), backbone) if takes_model else adapt_keys(dict(tensors))
 
     heads = backbone.pretrained_cfg.get("classifier") or ()
     heads = [heads] if isinstance(heads, str) else heads

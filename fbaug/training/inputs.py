@@ -33,7 +33,7 @@ class Inputs:
         if source is None:
             return cls(images)
         masks = Pixels(source.decode(files, image.resize, hardware), hardware.device)
-        statistics = MaskStatistics.of(masks.array)
+        statistics = MaskStatistics.of([masks.array])
         log.info("Masks from %s: %s", source.label, statistics)
         return cls(images, masks, {"source": source.label, **statistics.counts()})
 

@@ -1,6 +1,7 @@
 """A job is one composed config: it names its cells, and knows how to train each."""
 
 import logging
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class Job(Settings):
         arm = {} if self.recipe == "paper" else {ARM: self.augment.name}
         return flatten({"precision": self.precision, **arm, "augment": self.augment.describe(), **self.describe()})
 
-    @property
+    @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks
 
@@ -91,7 +92,7 @@ class Job(Settings):
         for files in augmented if self.augment.needs_masks else []:
             source = self.mask_source
             masks = np.load(source.decode(files, image.resize, workspace.hardware), mmap_mode="r")
-            MaskStatistics.of(masks).refuse_if_misread(source.label, source.foreground)
+            MaskStatistics.of([masks]).refuse_if_misread(source.label, source.foreground)
 
     def load(self, files: Files, image: Preprocessing, run: Run) -> Inputs:
         """The inputs of this job's arm. Also saves a picture of what the arm does to them."""

@@ -56,11 +56,13 @@ def commands(hardware: Hardware) -> Iterator[Row]:
     torch.save(U2Net(small=True).state_dict(), weights)
     table: dict[str, Row] = {}
     for title, (count, size) in FOLDERS.items():
-        folder = write_folder(cache_dir() / f"{count} images", count, size, with_masks=False)
+        folder = write_folder(cache_dir() / f"{count} images", count, size)
         runs, device = cache_dir() / f"{count} runs", f"device={hardware.device}"
         train = ["train", f"data.root={folder}", f"output_dir={runs}", device]
         figures = {
-            "masks": measure("masks", folder, "--weights", weights, "--size", 16, 16, f"--{device}"),
+            "masks": measure(
+                "masks", folder, "-o", f"{folder} predicted", "--weights", weights, "--size", 16, 16, f"--{device}"
+            ),
             "preview": measure("preview", folder),
             "augment": measure("augment", folder, f"{folder} augmented"),
             "classify, building the cache": measure(*train, "experiment=classify", *CLASSIFY),
@@ -91,9 +93,24 @@ def startup(hardware: Hardware) -> Iterator[Row]:
         }
         row = {"image": f"{crop} px"}
         for name, overrides in experiments.items():
-            command = [sys.executable, "-c", UNTIL_FIRST_STEP, "train", f"experiment={name}", *overrides]
-            command += [f"data.root={folder}", f"output_dir={cache_dir() / 'started'}", f"device={hardware.device}"]
-            start = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
-            row[name] = figure(time.perf_counter() - start)
+            row[name] = _until_first_step(folder, hardware, f"experiment={name}", *overrides)
         yield row
+
+
+def reading(hardware: Hardware) -> Iterator[Row]:
+    """Seconds from the command to its first step, on 100,000 JPEG files of 32 px with masks."""
+    folder = write_folder(cache_dir() / "many", 100_000, (32, 32))
+    table = cache_dir() / "many.csv"
+    table.write_text("".join(f"{name},{name.partition('/')[0]}\n" for name in find_images(folder).names))
+    cases = {"folders, building the cache": [], "folders": [], "a CSV table": [f"data.list={table}"]}
+    for case, overrides in cases.items():
+        seconds = _until_first_step(folder, hardware, "experiment=classify", *CLASSIFY, *overrides)
+        yield {"labels from": case, "seconds": seconds}
+
+
+def _until_first_step(folder: Path, hardware: Hardware, *overrides: str) -> str:
+    command = [sys.executable, "-c", UNTIL_FIRST_STEP, "train", *overrides]
+    command += [f"data.root={folder}", f"output_dir={cache_dir() / 'started'}", f"device={hardware.device}"]
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return figure(time.perf_counter() - start)

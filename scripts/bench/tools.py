@@ -53,12 +53,12 @@ def picture(rng: np.random.Generator, size: tuple[int, int]) -> tuple[Image.Imag
     return image, Image.fromarray(((y / size[0] - centre[0]) / 0.38) ** 2 + ((x / size[1] - centre[1]) / 0.28) ** 2 < 1)
 
 
-def write_folder(root: Path, count: int, size: tuple[int, int], with_masks: bool = True) -> Path:
+def write_folder(root: Path, count: int, size: tuple[int, int]) -> Path:
     """JPEG files in four class folders, with their masks beside them."""
     rng = np.random.default_rng(count)
     for number in range(count):
         image, mask = picture(rng, size)
-        for folder, suffix, content in [(f"{root}", "jpg", image), (f"{root}_masks", "png", mask)][: 1 + with_masks]:
+        for folder, suffix, content in (f"{root}", "jpg", image), (f"{root}_masks", "png", mask):
             path = Path(folder, f"class{number % 4}", f"{number}.{suffix}")
             path.parent.mkdir(parents=True, exist_ok=True)
             content.save(path)
