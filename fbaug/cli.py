@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 
 from fbaug import __version__
-from fbaug.console import explain, show_messages
 from fbaug.errors import UserError
+from fbaug.system.console import explain, show_messages
 
 
 def _path(text: str) -> Path:

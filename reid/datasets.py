@@ -17,7 +17,7 @@ from fbaug.data.folders import find_images, subfolders
 from fbaug.data.splits import check_no_leak
 from fbaug.errors import UserError, refuse_all
 from fbaug.settings import Settings, UserPath
-from fbaug.storage import digest, make_folder_once
+from fbaug.system.storage import digest, make_folder_once
 from reid.metrics import JUNK
 
 log = logging.getLogger(__name__)

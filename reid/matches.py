@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fbaug.data.cache import Pixels
-from fbaug.sheets import save_sheet
+from fbaug.images.sheets import save_sheet
 from reid.datasets import People
 
 QUERIES, MATCHES = 8, 10

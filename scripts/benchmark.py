@@ -30,7 +30,7 @@ SECTIONS = {
 
 
 def run_section(name: str, device: str) -> None:
-    from fbaug.hardware import claim
+    from fbaug.system.hardware import claim
 
     section = getattr(import_module(f"bench.{SECTIONS[name]}"), name)
     with claim(device) as hardware:

@@ -8,16 +8,16 @@ import torch
 import yaml
 from PIL import Image
 
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
-from adacontrast.source import build_classifier
+from adacontrast.step import AdaContrast, AdaptSchedule
 from fbaug.cli import main
 from fbaug.data.cache import Pixels
-from fbaug.records import Record
-from fbaug.report.arms import find_records
-from fbaug.training.augment import Augment
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
+from fbaug.report.rows import find_records
+from fbaug.runs.records import Record
+from fbaug.training.arm import Augment
+from fbaug.training.classifier import build_classifier
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Preprocessing
 
 ROOT = Path(__file__).parents[1]
 TINY = ["model=tiny", "image.resize=20", "image.crop=16"]

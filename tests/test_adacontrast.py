@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from adacontrast.losses import diversity, info_nce
 from adacontrast.memory import Bank, replace_oldest
 from adacontrast.neighbours import faiss_search, torch_search
-from adacontrast.source import _Best
-from fbaug.hardware import Hardware
+from fbaug.system.hardware import Hardware
+from fbaug.training.classifier import _Best
 from fbaug.training.loop import train_step
 
 from helpers import make_adacontrast, make_network
@@ -116,7 +116,7 @@ def test_the_loss_meets_the_batchs_labels_on_the_old_keys(monkeypatch):
         seen.update(keys=keys, labels=labels, queue=queue.clone(), queue_labels=queue_labels.clone())
         return info_nce(queries, keys, labels, queue, queue_labels, temperature)
 
-    monkeypatch.setattr("adacontrast.adaptation.info_nce", spy)
+    monkeypatch.setattr("adacontrast.step.info_nce", spy)
     train_step(learner.train(), learner.schedule.optimizer(learner.network), torch.arange(8), step=1)
     assert seen["queue_labels"].tolist() == [-1] * 8 + seen["labels"].tolist() + [-1] * 4
     assert torch.equal(seen["queue"], old_keys)

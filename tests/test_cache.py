@@ -10,7 +10,7 @@ from fbaug import load_image
 from fbaug.data.cache import Pixels, decode_all, decode_images, decode_originals
 from fbaug.data.folders import find_images
 from fbaug.errors import UserError
-from fbaug.storage import atomic
+from fbaug.system.storage import atomic
 
 from helpers import make_classes, save
 

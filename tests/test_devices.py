@@ -9,15 +9,15 @@ from torch.utils._pytree import tree_leaves
 
 from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
-from fbaug.hardware import Hardware, claim
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
+from fbaug.system.hardware import Hardware, claim
 from fbaug.training.loop import train_step
-from fbaug.training.network import Preprocessing
 from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView
 from reid import evaluate
-from reid.learner import ReidLearner, ReidSchedule
-from reid.training import build_network
+from reid.step import ReidLearner, ReidSchedule
+from reid.task import build_network
 
 from helpers import config, make_adacontrast, make_augment, make_inputs, make_network
 

@@ -21,7 +21,7 @@ from fbaug.data import pacs
 from fbaug.data.download import HubFile, downloaded
 from fbaug.masks import MaskSource
 from fbaug.masks.published import PUBLISHED, fetch_u2net
-from fbaug.storage import sha256
+from fbaug.system.storage import sha256
 from reid import datasets
 
 from helpers import QUICK_PACS, QUICK_REID, ROOT, make_classes, make_people

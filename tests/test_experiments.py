@@ -5,12 +5,12 @@ import pytest
 import torch
 import yaml
 
-from adacontrast.source import build_classifier
 from fbaug import load_image
 from fbaug.cli import main
-from fbaug.records import Record
-from fbaug.training.backbones import Backbone
-from fbaug.training.network import Network, Preprocessing
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Network, Preprocessing
+from fbaug.runs.records import Record
+from fbaug.training.classifier import build_classifier
 from fbaug.transforms import MocoView
 
 from helpers import QUICK_PACS, ROOT, assert_same_weights, config, read_csv, weights_in

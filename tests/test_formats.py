@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
+from adacontrast.step import AdaContrast, AdaptSchedule
 from fbaug.errors import UserError
-from fbaug.records import Record
-from fbaug.training.network import Network
-from fbaug.training.tensors import load_tensors
+from fbaug.models.files import load_tensors
+from fbaug.models.network import Network
+from fbaug.runs.records import Record
 
 from helpers import ROOT, config, make_augment, make_inputs
 

@@ -13,20 +13,20 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from adacontrast import neighbours
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
-from adacontrast.source import build_classifier
-from fbaug import gpus
+from adacontrast.step import AdaContrast, AdaptSchedule
 from fbaug.data.cache import TRAINING_BYTES
 from fbaug.errors import UserError
-from fbaug.hardware import Hardware, claim
 from fbaug.masks.prediction import BATCH_PIXELS
 from fbaug.masks.u2net import U2Net, U2NetSegmenter
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
+from fbaug.system import gpus
+from fbaug.system.hardware import Hardware, claim
+from fbaug.training.classifier import build_classifier
 from fbaug.training.loop import train_step
-from fbaug.training.network import Preprocessing
 from fbaug.training.supervised import Examples
-from reid.learner import ReidLearner, ReidSchedule
-from reid.training import build_network
+from reid.step import ReidLearner, ReidSchedule
+from reid.task import build_network
 
 from helpers import config, make_augment, make_inputs
 

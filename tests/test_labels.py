@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from adacontrast.classify import LabelledSource
 from fbaug.data.labelled import label, list_images
 from fbaug.errors import UserError
+from fbaug.tasks.classify import LabelledSource
 
 from helpers import touch
 

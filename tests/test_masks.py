@@ -9,10 +9,10 @@ from fbaug import load_mask
 from fbaug.data.folders import find_images
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.errors import UserError
-from fbaug.hardware import Hardware
 from fbaug.masks import MaskSource
 from fbaug.masks.prediction import predict_masks
 from fbaug.masks.u2net import U2Net, U2NetSegmenter, load_u2net
+from fbaug.system.hardware import Hardware
 
 from helpers import Bright, make_classes, save
 

@@ -9,11 +9,11 @@ import torch
 from omegaconf import OmegaConf
 
 from fbaug.cli import main
-from fbaug.records import Record
-from fbaug.report.arms import sort_into_arms
-from fbaug.training.heads import CosineClassifier, generalised_mean
-from fbaug.training.network import Network
-from reid.learner import SCALE, margin_loss, pair_loss, shuffle_in_groups
+from fbaug.models.heads import CosineClassifier, generalised_mean
+from fbaug.models.network import Network
+from fbaug.report.rows import sort_into_arms
+from fbaug.runs.records import Record
+from reid.step import SCALE, margin_loss, pair_loss, shuffle_in_groups
 
 from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv
 

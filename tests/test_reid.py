@@ -6,11 +6,11 @@ import pytest
 from PIL import Image
 
 from fbaug.errors import UserError
-from fbaug.training.backbones import Backbone
-from fbaug.training.network import Preprocessing
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
 from reid.datasets import People, PeopleSource
-from reid.learner import ReidSchedule
-from reid.training import build_network, first_of_each
+from reid.step import ReidSchedule
+from reid.task import build_network, first_of_each
 
 from helpers import QUICK_REID, config, make_people, weights_in
 

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from fbaug.cli import main
-from fbaug.records import Record
-from fbaug.report.arms import sort_into_arms
 from fbaug.report.paper import PAIRS
 from fbaug.report.plots import plots
 from fbaug.report.render import as_latex, as_markdown
+from fbaug.report.rows import sort_into_arms
 from fbaug.report.tables import all_tables
+from fbaug.runs.records import Record
 
 from helpers import QUICK_ADAPT, QUICK_CLASSIFY, ROOT, make_classes, read_csv
 

@@ -12,7 +12,7 @@ import torch
 
 from fbaug.data import demo
 from fbaug.data.folders import find_images
-from fbaug.storage import sole_writer
+from fbaug.system.storage import sole_writer
 
 from helpers import QUICK_CLASSIFY, ROOT, assert_same_weights, fbaug, make_classes, records_in, snapshot, weights_in
 

@@ -17,7 +17,7 @@ import torch
 import yaml
 
 from fbaug.cli import main
-from fbaug.training.tracking import Logger
+from fbaug.runs.tracking import Logger
 
 from helpers import QUICK_PACS, ROOT, assert_same_weights, records_in, weights_in
 

@@ -8,9 +8,9 @@ import timm
 import torch
 
 from fbaug.errors import UserError
-from fbaug.hardware import Hardware
 from fbaug.masks.sam2 import Sam2Segmenter
-from fbaug.training.backbones import Backbone, create_backbone
+from fbaug.models.backbones import Backbone, create_backbone
+from fbaug.system.hardware import Hardware
 
 from helpers import config, make_network
 

@@ -2,7 +2,7 @@
 # Source-free adaptation to your own images. The model file brings its network, classes and preprocessing.
 defaults: [/part/adapt, _self_]
 
-_target_: adacontrast.adapt_folder.AdaptJob
+_target_: fbaug.tasks.adapt.AdaptJob
 source_model: ??? # a model.pt, or the run folder that holds one
 
 data:

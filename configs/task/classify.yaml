@@ -1,6 +1,6 @@
 # @package _global_
 # Supervised training on your own images.
-_target_: adacontrast.classify.ClassifyJob
+_target_: fbaug.tasks.classify.ClassifyJob
 
 data:
   root: ??? # class folders; or train/ and test/ (or val/), each with class folders

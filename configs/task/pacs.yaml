@@ -2,7 +2,7 @@
 # Source-free adaptation on PACS, at the paper's budget.
 defaults: [/part/adapt, _self_]
 
-_target_: adacontrast.benchmark.DomainBenchmark
+_target_: fbaug.tasks.benchmark.DomainBenchmark
 multi_target: false
 
 data:

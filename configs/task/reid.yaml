@@ -1,6 +1,6 @@
 # @package _global_
 # Person re-identification, at the paper's budget.
-_target_: reid.training.ReidJob
+_target_: reid.task.ReidJob
 _resnet18_weights: a1_in1k
 _sam2_size: [384, 192] # the crops' own shape: faster than 256×256, with cleaner edges
 

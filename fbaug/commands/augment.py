@@ -18,10 +18,10 @@ from fbaug.data.images import colour_profile, load_pair
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import output_stems
 from fbaug.errors import UserError
-from fbaug.hardware import claim, tune_process
-from fbaug.pictures import to_pil
-from fbaug.progress import progress
-from fbaug.storage import make_folder, sole_writer
+from fbaug.images.pictures import to_pil
+from fbaug.system.hardware import claim, tune_process
+from fbaug.system.progress import progress
+from fbaug.system.storage import make_folder, sole_writer
 from fbaug.transforms import DualRegionAugment
 
 log = logging.getLogger(__name__)

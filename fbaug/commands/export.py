@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from fbaug.commands.options import new_file
 from fbaug.errors import UserError
-from fbaug.storage import atomic
-from fbaug.training.network import Network, model_file
+from fbaug.models.network import Network, model_file
+from fbaug.system.storage import atomic
 from fbaug.transforms import center_view
 
 TOLERANCE = 2e-3  # on probabilities, or on the entries of a unit feature

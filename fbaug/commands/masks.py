@@ -13,10 +13,10 @@ from fbaug.data.mask_notes import MaskNote
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside, match_masks, output_stems, pair_masks, refuse_unrelated_masks
 from fbaug.errors import UserError
-from fbaug.hardware import claim, tune_process
 from fbaug.masks import MaskSource
 from fbaug.settings import validate
-from fbaug.storage import atomic, sole_writer
+from fbaug.system.hardware import claim, tune_process
+from fbaug.system.storage import atomic, sole_writer
 
 log = logging.getLogger(__name__)
 

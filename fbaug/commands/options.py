@@ -8,7 +8,7 @@ from typing import Any
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.settings import validate
-from fbaug.storage import sole_writer
+from fbaug.system.storage import sole_writer
 
 
 def mask_source(images: Path, masks: Path | None, foreground: list[Any] | None, **segmenter: Any) -> MaskSource:

@@ -12,10 +12,10 @@ from fbaug.data.cache import read_resized
 from fbaug.data.files import read_all
 from fbaug.data.folders import find_images
 from fbaug.data.pairing import beside
-from fbaug.hardware import claim, tune_process
-from fbaug.progress import progress
-from fbaug.training.network import Network
-from fbaug.training.predictions import write_predictions
+from fbaug.models.network import Network
+from fbaug.models.predictions import write_predictions
+from fbaug.system.hardware import claim, tune_process
+from fbaug.system.progress import progress
 from fbaug.transforms import center_view
 
 

@@ -15,10 +15,10 @@ from fbaug.data.images import read_image, read_mask_for
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside
 from fbaug.errors import UserError
-from fbaug.hardware import claim, tune_process
+from fbaug.images.pictures import image_tensor, mask_tensor, resize_mask
+from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
-from fbaug.pictures import image_tensor, mask_tensor, resize_mask
-from fbaug.sheets import save_sheet
+from fbaug.system.hardware import claim, tune_process
 from fbaug.transforms.dual_region import DualRegionAugment
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from fbaug.errors import refuse_all
-from fbaug.records import FILE_NAME
 from fbaug.report import files
-from fbaug.report.arms import find_records, sort_into_arms
 from fbaug.report.render import as_text
+from fbaug.report.rows import find_records, sort_into_arms
 from fbaug.report.tables import all_tables
-from fbaug.resources import bundled
-from fbaug.storage import sole_writer
+from fbaug.runs.records import FILE_NAME
+from fbaug.system.resources import bundled
+from fbaug.system.storage import sole_writer
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import CompactHydraException
 from omegaconf import DictConfig
 
-from fbaug.console import explain
+from fbaug.commands.launch import launch
 from fbaug.errors import UserError, refuse_all
-from fbaug.launch import launch
-from fbaug.resources import bundled
+from fbaug.system.console import explain
+from fbaug.system.resources import bundled
 
 PATH_KEYS = {"output_dir", "source_model", "data.root", "data.list", "masks.root", "masks.weights", "model.weights"}
 

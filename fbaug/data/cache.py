@@ -12,10 +12,10 @@ from torch import Tensor
 from fbaug.data.files import Files, read_all
 from fbaug.data.images import read_image, read_mask_for, upright_size
 from fbaug.errors import UserError
-from fbaug.foreground import Foreground
-from fbaug.pictures import Size, image_tensor, mask_tensor, resize_mask
-from fbaug.progress import progress
-from fbaug.storage import atomic, cache_dir, digest, locked, recall, remember, stamp
+from fbaug.images.foreground import Foreground
+from fbaug.images.pictures import Size, image_tensor, mask_tensor, resize_mask
+from fbaug.system.progress import progress
+from fbaug.system.storage import atomic, cache_dir, digest, locked, recall, remember, stamp
 from fbaug.transforms.batch import send
 
 VERSION = 2  # part of each array's name; raise it when decoding changes

@@ -12,7 +12,7 @@ from fbaug.data.images import load_pair
 from fbaug.data.labelled import read_class_folders
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside, masks_beside, pair_masks
-from fbaug.foreground import Foreground
+from fbaug.images.foreground import Foreground
 
 
 class MaskedImageFolder(Dataset[Any]):

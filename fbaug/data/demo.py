@@ -9,7 +9,7 @@ from PIL import Image, ImageFilter
 
 from fbaug.data.files import Files
 from fbaug.data.folders import find_pictures
-from fbaug.storage import cache_dir, locked, recall, remember
+from fbaug.system.storage import cache_dir, locked, recall, remember
 
 VERSION = 1  # part of the folders' names; raise it when the pictures change
 MASKS = "exact_masks"

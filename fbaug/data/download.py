@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fbaug.errors import UserError, cause_of
-from fbaug.storage import cache_dir, digest, locked, sha256
+from fbaug.system.storage import cache_dir, digest, locked, sha256
 
 log = logging.getLogger(__name__)
 

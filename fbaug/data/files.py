@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from fbaug.errors import UserError, refuse_all
-from fbaug.storage import DIGEST_LENGTH, cache_dir, content_digest, digest, recall, remember, stamp
+from fbaug.system.storage import DIGEST_LENGTH, cache_dir, content_digest, digest, recall, remember, stamp
 
 T = TypeVar("T")
 R = TypeVar("R")

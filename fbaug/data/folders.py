@@ -11,7 +11,7 @@ from PIL import Image
 
 from fbaug.data.files import Files
 from fbaug.errors import UserError, some
-from fbaug.storage import cache_dir
+from fbaug.system.storage import cache_dir
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,17 @@ from torchvision import tv_tensors
 
 from fbaug.data.mask_notes import MaskNote
 from fbaug.errors import UserError
-from fbaug.foreground import Foreground, foreground_of_picture
-from fbaug.pictures import Size, check_uses_16_bits, has_16_bit_colour, image_tensor, mask_tensor, resize_mask, to_rgb
-from fbaug.storage import file_digest
+from fbaug.images.foreground import Foreground, foreground_of_picture
+from fbaug.images.pictures import (
+    Size,
+    check_uses_16_bits,
+    has_16_bit_colour,
+    image_tensor,
+    mask_tensor,
+    resize_mask,
+    to_rgb,
+)
+from fbaug.system.storage import file_digest
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from fbaug.data.listing import Listing, list_folder
 from fbaug.data.lists import read_list
 from fbaug.data.names import match_classes, refuse_lookalikes
 from fbaug.errors import UserError, some
-from fbaug.storage import digest
+from fbaug.system.storage import digest
 
 log = logging.getLogger(__name__)
 

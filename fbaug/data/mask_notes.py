@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from fbaug.storage import content_digest
+from fbaug.system.storage import content_digest
 
 KEY = "fbaug mask"  # of a PNG text chunk
 

@@ -8,8 +8,8 @@ import numpy as np
 from fbaug.data.files import Files, read_all
 from fbaug.data.images import read_mask
 from fbaug.errors import UserError
-from fbaug.foreground import Foreground
-from fbaug.progress import progress
+from fbaug.images.foreground import Foreground
+from fbaug.system.progress import progress
 
 SMALL, LARGE = 0.1, 0.9  # a foreground share outside these makes a mask doubtful
 SAMPLE = 32

@@ -11,7 +11,7 @@ from fbaug.data.labelled import Labelled, label
 from fbaug.data.listing import list_folder
 from fbaug.data.names import match_classes
 from fbaug.errors import UserError, refuse_all
-from fbaug.storage import make_folder_once
+from fbaug.system.storage import make_folder_once
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from fbaug.data.files import Files, read_all
 from fbaug.data.images import read_image
-from fbaug.hardware import Hardware
-from fbaug.pictures import Size, image_tensor
-from fbaug.progress import progress
-from fbaug.storage import atomic, cache_dir, locked, recall, remember
+from fbaug.images.pictures import Size, image_tensor
+from fbaug.system.hardware import Hardware
+from fbaug.system.progress import progress
+from fbaug.system.storage import atomic, cache_dir, locked, recall, remember
 
 # Of a batch. On the CPU, larger ones fall out of the cache and run slower; on a GPU they must fit 6 GB.
 BATCH_PIXELS = {"cpu": 2 * 320 * 320, "cuda": 8 * 320 * 320}

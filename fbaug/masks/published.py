@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fbaug.data.download import HubFile, Source, downloaded, drive_url
-from fbaug.storage import atomic, cache_dir, locked, sha256
+from fbaug.system.storage import atomic, cache_dir, locked, sha256
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fbaug.errors import UserError, cause_of, refuse_all
-from fbaug.pictures import Size
+from fbaug.images.pictures import Size
 from fbaug.transforms.pixels import Normalize
 
 BOX = (0.05, 0.02, 0.95, 0.98)  # left, top, right, bottom, as shares of the image

@@ -11,14 +11,14 @@ from fbaug.data.cache import decode_masks
 from fbaug.data.files import Files
 from fbaug.data.pairing import masks_beside, pair_masks
 from fbaug.errors import UserError
-from fbaug.hardware import Hardware
+from fbaug.images.pictures import Size
 from fbaug.masks.prediction import predict_masks
 from fbaug.masks.published import PUBLISHED, fetch_u2net
 from fbaug.masks.sam2 import Sam2Segmenter
 from fbaug.masks.u2net import U2NetSegmenter, load_u2net
-from fbaug.pictures import Size
 from fbaug.settings import ImageSize, Settings, UserPath
-from fbaug.storage import DIGEST_LENGTH, cache_dir, digest, file_digest
+from fbaug.system.hardware import Hardware
+from fbaug.system.storage import DIGEST_LENGTH, cache_dir, digest, file_digest
 
 VERSION = 1  # part of each predicted mask's identity; raise it when a segmenter's recipe changes
 SIZES = {"u2net": (320, 320), "u2netp": (320, 320), "sam2": (512, 512)}

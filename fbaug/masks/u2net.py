@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fbaug.errors import UserError, some
+from fbaug.models.weights import load_completely, read_weights
 from fbaug.transforms.pixels import Normalize
-from fbaug.weights import load_completely, read_weights
 
 # Channels (in, inner, out) of stages 1 to 6 going down, then of stages 5 to 1 going up.
 FULL = [(3, 32, 64), (64, 32, 128), (128, 64, 256), (256, 128, 512), (512, 256, 512), (512, 256, 512)]

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fbaug.errors import UserError
-from fbaug.records import FILE_NAME, Record, run_folder
-from fbaug.report.arms import Arm
 from fbaug.report.paper import AVERAGE
 from fbaug.report.plots import draw, plots
 from fbaug.report.render import GENERATED, as_latex, as_markdown
+from fbaug.report.rows import Arm
 from fbaug.report.tables import Table
-from fbaug.spreadsheets import write_csv
-from fbaug.storage import write_text
+from fbaug.runs.records import FILE_NAME, Record, run_folder
+from fbaug.system.spreadsheets import write_csv
+from fbaug.system.storage import write_text
 
 MEASURED_COLUMNS = ("experiment", "budget", "method", "backbone", "setting", "seed", "metric", "value")
 

@@ -4,7 +4,7 @@ import csv
 from dataclasses import dataclass
 from functools import cache
 
-from fbaug.resources import bundled
+from fbaug.system.resources import bundled
 
 Column = tuple[str, str]  # setting, metric
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from fbaug.report.arms import Arm
 from fbaug.report.paper import ABLATION, market_curves
-from fbaug.storage import atomic, digest
+from fbaug.report.rows import Arm
+from fbaug.system.storage import atomic, digest
 
 Panels = dict[str, dict[str, Any]]  # title -> label -> points
 COLOURS = {

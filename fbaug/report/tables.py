@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from fbaug.records import Record
-from fbaug.report.arms import Arm
 from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
+from fbaug.report.rows import Arm
+from fbaug.runs.records import Record
 
 NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}

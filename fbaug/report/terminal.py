@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fbaug.records import Record
-from fbaug.report.arms import sort_into_arms
 from fbaug.report.render import as_text
+from fbaug.report.rows import sort_into_arms
 from fbaug.report.tables import job_table
+from fbaug.runs.records import Record
 
 SHOWN_FILES = ("model.pt", "predictions.csv", "augmentation.png", "matches.png")
 

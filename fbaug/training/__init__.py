@@ -1,1 +1,1 @@
-"""What the trainers share: the network, the loop, run folders and loggers."""
+"""The one training loop, with its schedules, inputs and arms; and training with labels."""

@@ -11,11 +11,11 @@ from torch import Tensor
 from fbaug.data.cache import Pixels, decode_images
 from fbaug.data.files import Files
 from fbaug.data.mask_statistics import MaskStatistics
-from fbaug.hardware import Hardware
+from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
-from fbaug.sheets import save_sheet
-from fbaug.training.augment import Augment
-from fbaug.training.network import Preprocessing
+from fbaug.models.network import Preprocessing
+from fbaug.system.hardware import Hardware
+from fbaug.training.arm import Augment
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from fbaug.errors import UserError, cause_of
-from fbaug.progress import progress
-from fbaug.training.network import Network
-from fbaug.training.runs import Run
+from fbaug.models.files import ADVICE, load_tensors, save_tensors
+from fbaug.models.network import Network
+from fbaug.runs.workspace import Run
+from fbaug.system.progress import progress
 from fbaug.training.schedule import Schedule
-from fbaug.training.tensors import ADVICE, load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
 

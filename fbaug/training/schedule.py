@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor
 
 from fbaug.errors import UserError
+from fbaug.models.network import Network
 from fbaug.settings import Count, NonNegative, Positive, Settings, option
-from fbaug.training.network import Network
 
 
 class Schedule(Settings):

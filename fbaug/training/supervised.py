@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fbaug.models.network import Network
 from fbaug.settings import Share
-from fbaug.training.augment import Augment
+from fbaug.training.arm import Augment
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
-from fbaug.training.network import Network
 from fbaug.training.schedule import Schedule
 from fbaug.transforms import weak_view
 from fbaug.transforms.batch import send

@@ -1,7 +1,7 @@
 """Batched image transforms with a draw per image, for the CPU and the GPU alike."""
 
+from fbaug.transforms.baselines import RandomErasing, RandomGrayscale
 from fbaug.transforms.dual_region import BackgroundPatchShuffle, DualRegionAugment, ForegroundPatchNoise
-from fbaug.transforms.rectangles import RandomErasing, RandomGrayscale
 from fbaug.transforms.views import MocoView, center_view, weak_view
 
 __all__ = [

@@ -11,8 +11,8 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from torchvision import tv_tensors
 
 from fbaug.errors import UserError
-from fbaug.foreground import foreground_of_picture, foreground_of_values
-from fbaug.pictures import image_tensor, to_pil, to_rgb
+from fbaug.images.foreground import foreground_of_picture, foreground_of_values
+from fbaug.images.pictures import image_tensor, to_pil, to_rgb
 
 ROUNDING = 1e-4  # what a bilinear resize may leave outside 0–1
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fbaug.pictures import Size
+from fbaug.images.pictures import Size
 from fbaug.transforms.batch import chunks, gather_windows, host_rng, put_images_, send
 from fbaug.transforms.color import color_jitter_, hue_turns, luma
 from fbaug.transforms.geometry import gaussian_blur, resized_crop, transposed

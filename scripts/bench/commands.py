@@ -10,16 +10,16 @@ from pathlib import Path
 import psutil
 import torch
 
-from adacontrast.source import build_classifier
 from bench.tools import Row, figure, write_folder
 from fbaug.data.folders import find_images
-from fbaug.hardware import Hardware
 from fbaug.masks import MaskSource
 from fbaug.masks.u2net import U2Net
-from fbaug.storage import cache_dir
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
+from fbaug.system.hardware import Hardware
+from fbaug.system.storage import cache_dir
+from fbaug.training.classifier import build_classifier
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Preprocessing
 
 FOLDERS = {
     "10 × 32 px": (10, (32, 32)),

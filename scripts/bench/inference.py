@@ -15,10 +15,10 @@ from torchvision.transforms import functional
 from adacontrast.neighbours import faiss_search, torch_search
 from bench.tools import Row, figure, seconds, write_folder
 from fbaug.data.folders import find_images
-from fbaug.hardware import Hardware, tune_process
 from fbaug.masks.prediction import predict_masks
 from fbaug.masks.u2net import U2Net, U2NetSegmenter
-from fbaug.storage import cache_dir
+from fbaug.system.hardware import Hardware, tune_process
+from fbaug.system.storage import cache_dir
 from fbaug.transforms.pixels import IMAGENET_MEAN, IMAGENET_STD
 from reid import evaluate
 

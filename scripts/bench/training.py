@@ -10,24 +10,24 @@ import hydra
 import numpy as np
 import torch
 
-from adacontrast.adaptation import AdaContrast, AdaptSchedule
-from adacontrast.source import build_classifier
+from adacontrast.step import AdaContrast, AdaptSchedule
 from bench import conventional
 from bench.tools import Row, figure, seconds, write_folder
 from fbaug.data.folders import find_images
-from fbaug.hardware import Hardware, tune_process
 from fbaug.masks import MaskSource
-from fbaug.resources import bundled
-from fbaug.storage import cache_dir
-from fbaug.training.augment import Augment
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Network, Preprocessing
+from fbaug.system.hardware import Hardware, tune_process
+from fbaug.system.resources import bundled
+from fbaug.system.storage import cache_dir
+from fbaug.training.arm import Augment
+from fbaug.training.classifier import build_classifier
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner, train_step
-from fbaug.training.network import Network, Preprocessing
 from fbaug.training.schedule import Schedule
 from fbaug.training.supervised import Examples, Supervised
-from reid.learner import ReidSchedule
-from reid.training import build_network
+from reid.step import ReidSchedule
+from reid.task import build_network
 
 ROUNDS = 3
 

@@ -10,8 +10,8 @@ from PIL import Image
 from bench import peers
 from bench.tools import Row, figure, picture, seconds
 from fbaug import DualRegionAugment
-from fbaug.hardware import Hardware, tune_process
-from fbaug.pictures import image_tensor, mask_tensor
+from fbaug.images.pictures import image_tensor, mask_tensor
+from fbaug.system.hardware import Hardware, tune_process
 from fbaug.transforms import MocoView, center_view, weak_view
 
 Size = tuple[int, int]

@@ -8,18 +8,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from adacontrast.source import build_classifier, train_classifier
 from fbaug.data.labelled import Labelled, list_images
 from fbaug.data.splits import check_no_leak, draw_split, own_splits
 from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
+from fbaug.models.backbones import Backbone
+from fbaug.models.network import Preprocessing
+from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
 from fbaug.settings import Settings, UserPath
-from fbaug.storage import digest
-from fbaug.training.backbones import Backbone
+from fbaug.system.storage import digest
+from fbaug.tasks.task import Job
+from fbaug.training.classifier import build_classifier, train_classifier
 from fbaug.training.inputs import Inputs
-from fbaug.training.job import Job
-from fbaug.training.network import Preprocessing
-from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, SupervisedSchedule, class_mean, percent, percent_by_class
 
 log = logging.getLogger(__name__)

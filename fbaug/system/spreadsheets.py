@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fbaug.storage import atomic
+from fbaug.system.storage import atomic
 
 
 def _as_text(value: object) -> object:

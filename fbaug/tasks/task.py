@@ -12,14 +12,14 @@ from fbaug.data.files import Files
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
-from fbaug.records import ARM, Record, flatten
+from fbaug.models.backbones import architecture
+from fbaug.models.network import Preprocessing
+from fbaug.runs.records import ARM, Record, flatten
+from fbaug.runs.tracking import Logger
+from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
 from fbaug.settings import Settings, UserPath
-from fbaug.training.augment import Augment
-from fbaug.training.backbones import architecture
+from fbaug.training.arm import Augment
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Preprocessing
-from fbaug.training.runs import Cell, Outcome, Run, Workspace
-from fbaug.training.tracking import Logger
 
 log = logging.getLogger(__name__)
 

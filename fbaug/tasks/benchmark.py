@@ -9,24 +9,24 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from adacontrast.adaptation import REVISION, AdaContrast
-from adacontrast.job import AdaptationJob
 from adacontrast.neighbours import get_search
-from adacontrast.scoring import adapt_and_score, answers_for
-from adacontrast.source import build_classifier, train_classifier
+from adacontrast.step import REVISION, AdaContrast
+from fbaug.adaptation.scoring import adapt_and_score, answers_for
 from fbaug.data import demo, pacs
 from fbaug.data.files import Files
 from fbaug.data.labelled import Labelled
 from fbaug.data.splits import check_no_leak
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
-from fbaug.records import Record, flatten
+from fbaug.models.backbones import Backbone, architecture
+from fbaug.models.network import Network, Preprocessing
+from fbaug.runs.records import Record, flatten
+from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
 from fbaug.settings import Count, Settings, UserPath
-from fbaug.storage import digest
-from fbaug.training.backbones import Backbone, architecture
+from fbaug.system.storage import digest
+from fbaug.tasks.adaptation import AdaptationJob
+from fbaug.training.classifier import build_classifier, train_classifier
 from fbaug.training.inputs import Inputs
-from fbaug.training.network import Network, Preprocessing
-from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, SupervisedSchedule
 
 log = logging.getLogger(__name__)

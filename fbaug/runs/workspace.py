@@ -10,14 +10,14 @@ from typing import Any
 import torch
 
 from fbaug.errors import UserError
-from fbaug.hardware import Hardware
-from fbaug.records import FILE_NAME, Record, Scores, run_folder
-from fbaug.spreadsheets import write_csv
-from fbaug.storage import digest, locked, write_text
-from fbaug.training.provenance import commit, versions
-from fbaug.training.tensors import ADVICE, MODEL_FILE
-from fbaug.training.tracking import Tracker
-from fbaug.weights import check_whole
+from fbaug.models.files import ADVICE, MODEL_FILE
+from fbaug.models.weights import check_whole
+from fbaug.runs.provenance import commit, versions
+from fbaug.runs.records import FILE_NAME, Record, Scores, run_folder
+from fbaug.runs.tracking import Tracker
+from fbaug.system.hardware import Hardware
+from fbaug.system.spreadsheets import write_csv
+from fbaug.system.storage import digest, locked, write_text
 
 REVISION = 1  # part of every cell's identity; raise it when a change of the code changes the method
 

@@ -11,11 +11,11 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from fbaug.data.cache import Pixels
 from fbaug.errors import UserError, cause_of
-from fbaug.hardware import Hardware
+from fbaug.models.backbones import Backbone, create_backbone, undilate
+from fbaug.models.files import ADVICE, MODEL_FILE, load_tensors, save_tensors
+from fbaug.models.heads import CosineClassifier, generalised_mean
 from fbaug.settings import ImageSize, Settings, option
-from fbaug.training.backbones import Backbone, create_backbone, undilate
-from fbaug.training.heads import CosineClassifier, generalised_mean
-from fbaug.training.tensors import ADVICE, MODEL_FILE, load_tensors, save_tensors
+from fbaug.system.hardware import Hardware
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
 

@@ -10,8 +10,8 @@ from statistics import fmean
 from typing import Any
 
 from fbaug.errors import UserError
-from fbaug.records import ARM, FILE_NAME, Record
 from fbaug.report.paper import AVERAGE, PAIRS, Column
+from fbaug.runs.records import ARM, FILE_NAME, Record
 
 log = logging.getLogger(__name__)
 

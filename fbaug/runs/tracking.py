@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fbaug.errors import UserError
-from fbaug.records import Scores
+from fbaug.runs.records import Scores
 from fbaug.settings import Settings
-from fbaug.storage import digest, recall, remember
+from fbaug.system.storage import digest, recall, remember
 
 log = logging.getLogger(__name__)
 

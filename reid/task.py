@@ -12,19 +12,19 @@ from torch import Tensor, nn
 from fbaug.data import demo
 from fbaug.data.cache import Pixels
 from fbaug.masks import MaskSource
-from fbaug.progress import progress
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.files import MODEL_FILE
+from fbaug.models.network import Network, Preprocessing, Spec
+from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
+from fbaug.system.progress import progress
+from fbaug.tasks.task import Job
 from fbaug.training.inputs import Inputs
-from fbaug.training.job import Job
 from fbaug.training.loop import fit
-from fbaug.training.network import Network, Preprocessing, Spec
-from fbaug.training.runs import Cell, Outcome, Run, Workspace
 from fbaug.training.supervised import Examples, percent
-from fbaug.training.tensors import MODEL_FILE
 from reid.datasets import Crops, People, PeopleSource
-from reid.learner import ReidLearner, ReidSchedule
 from reid.matches import save_matches
 from reid.metrics import evaluate
+from reid.step import ReidLearner, ReidSchedule
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fbaug.spreadsheets import write_csv
-from fbaug.training.network import Network
+from fbaug.models.network import Network
+from fbaug.system.spreadsheets import write_csv
 
 
 @torch.no_grad()

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adacontrast.adaptation import AdaContrast
+from adacontrast.step import AdaContrast
 from fbaug.data.labelled import UNLABELLED
-from fbaug.records import Scores
+from fbaug.models.files import MODEL_FILE
+from fbaug.runs.records import Scores
+from fbaug.runs.workspace import Run
 from fbaug.training.loop import fit
-from fbaug.training.runs import Run
 from fbaug.training.supervised import class_mean, percent, percent_by_class
-from fbaug.training.tensors import MODEL_FILE
 
 
 @dataclass(frozen=True)

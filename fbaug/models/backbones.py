@@ -11,10 +11,10 @@ from torch import nn
 
 from fbaug.data.download import DEMO_HINT
 from fbaug.errors import UserError, cause_of, refuse_all
-from fbaug.pictures import Size
+from fbaug.images.pictures import Size
+from fbaug.models.weights import Weights, load_completely, read_weights
 from fbaug.settings import Settings, UserPath
-from fbaug.storage import file_digest
-from fbaug.weights import Weights, load_completely, read_weights
+from fbaug.system.storage import file_digest
 
 
 class Backbone(Settings):

@@ -7,13 +7,13 @@ from typing import Literal
 import torch
 from torch import nn
 
-from fbaug.training.augment import Augment
-from fbaug.training.backbones import Backbone
+from fbaug.models.backbones import Backbone
+from fbaug.models.files import MODEL_FILE
+from fbaug.models.network import Network, Preprocessing, Spec
+from fbaug.runs.workspace import Run
+from fbaug.training.arm import Augment
 from fbaug.training.loop import fit
-from fbaug.training.network import Network, Preprocessing, Spec
-from fbaug.training.runs import Run
 from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule, percent
-from fbaug.training.tensors import MODEL_FILE
 
 FEATURE_SIZE = 256
 

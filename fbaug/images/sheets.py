@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
-from fbaug.pictures import to_pil
-from fbaug.storage import atomic
+from fbaug.images.pictures import to_pil
+from fbaug.system.storage import atomic
 
 GAP = 6
 MIN_TILE = 96  # smaller images are enlarged by a whole factor

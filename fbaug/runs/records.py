@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from fbaug.errors import UserError
-from fbaug.storage import digest, write_text
+from fbaug.system.storage import digest, write_text
 
 FORMAT = 1
 FILE_NAME = "record.json"

@@ -11,7 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from fbaug.errors import UserError, cause_of
-from fbaug.storage import cache_dir, locked
+from fbaug.system.storage import cache_dir, locked
 
 OUT_OF_MEMORY = re.compile(r"out of memory|cudaMalloc|ALLOC_FAILED|alloc fail|failed to cudaHostAlloc")  # torch, FAISS
 OTHER_BUILD = (

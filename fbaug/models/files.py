@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from fbaug.errors import UserError
-from fbaug.storage import atomic
-from fbaug.weights import check_whole
+from fbaug.models.weights import check_whole
+from fbaug.system.storage import atomic
 
 FORMAT = 1
 MODEL_FILE = "model.pt"

@@ -4,18 +4,18 @@ import logging
 from functools import cached_property
 from typing import Any
 
-from adacontrast.adaptation import REVISION, AdaContrast
-from adacontrast.job import AdaptationJob
-from adacontrast.scoring import adapt_and_score, answers_for
+from adacontrast.step import REVISION, AdaContrast
+from fbaug.adaptation.scoring import adapt_and_score, answers_for
 from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
 from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
-from fbaug.records import FILE_NAME, Record
+from fbaug.models.network import Network, model_file
+from fbaug.models.predictions import write_predictions
+from fbaug.runs.records import FILE_NAME, Record
+from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
 from fbaug.settings import Settings, UserPath
-from fbaug.storage import digest, file_digest
-from fbaug.training.network import Network, model_file
-from fbaug.training.predictions import write_predictions
-from fbaug.training.runs import Cell, Outcome, Run, Workspace
+from fbaug.system.storage import digest, file_digest
+from fbaug.tasks.adaptation import AdaptationJob
 
 log = logging.getLogger(__name__)
 

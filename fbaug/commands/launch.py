@@ -9,9 +9,9 @@ from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from fbaug.console import explain, show_messages
 from fbaug.errors import UserError
-from fbaug.storage import digest
+from fbaug.system.console import explain, show_messages
+from fbaug.system.storage import digest
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,11 @@ def _launch(config: DictConfig) -> None:
         values["masks"]["beside"] = False
 
     # torch loads here, after Hydra has had its say on the command line.
-    from fbaug.hardware import claim, tune_process
     from fbaug.report.terminal import print_job
+    from fbaug.runs.workspace import Workspace
     from fbaug.settings import validate
-    from fbaug.training.job import Job, run_job
-    from fbaug.training.runs import Workspace
+    from fbaug.system.hardware import claim, tune_process
+    from fbaug.tasks.task import Job, run_job
 
     job_type: type[Job] = hydra.utils.get_class(config._target_)
     job = validate(job_type, values)

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from adacontrast.adaptation import AdaptSchedule
+from adacontrast.step import AdaptSchedule
 from fbaug.data.cache import Pixels, decode_originals
 from fbaug.data.files import Files
+from fbaug.models.network import Preprocessing
+from fbaug.runs.workspace import Run
+from fbaug.tasks.task import Job
 from fbaug.training.inputs import Inputs
-from fbaug.training.job import Job
-from fbaug.training.network import Preprocessing
-from fbaug.training.runs import Run
 
 
 class AdaptationJob(Job):

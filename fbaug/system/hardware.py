@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from PIL import Image
 
-from fbaug import gpus
 from fbaug.errors import UserError
-from fbaug.precision import mixed_precision
+from fbaug.system import gpus
+from fbaug.system.precision import mixed_precision
 
 log = logging.getLogger(__name__)
 

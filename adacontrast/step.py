@@ -12,11 +12,11 @@ from adacontrast.losses import diversity, info_nce
 from adacontrast.memory import Bank, Queue
 from adacontrast.neighbours import get_search
 from fbaug.errors import UserError
+from fbaug.models.network import Network
 from fbaug.settings import Count, Positive, Share
-from fbaug.training.augment import Augment
+from fbaug.training.arm import Augment
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
-from fbaug.training.network import Network
 from fbaug.training.schedule import Schedule
 from fbaug.transforms import MocoView, center_view, weak_view
 from fbaug.transforms.batch import send

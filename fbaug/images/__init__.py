@@ -1,0 +1,1 @@
+"""Pictures and masks in memory: their modes, their foreground, and sheets of them."""

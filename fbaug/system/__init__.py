@@ -1,0 +1,1 @@
+"""What the work runs on: devices, files, the console and optional packages."""

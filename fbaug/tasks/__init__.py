@@ -1,0 +1,1 @@
+"""What an experiment runs: classifying, adapting, and benchmarks of domains."""
