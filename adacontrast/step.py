@@ -14,12 +14,12 @@ from adacontrast.neighbours import get_search
 from fbaug.errors import UserError
 from fbaug.models.network import Network
 from fbaug.settings import Count, Positive, Share
+from fbaug.system.transfer import send
 from fbaug.training.arm import Augment
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
 from fbaug.training.schedule import Schedule
 from fbaug.transforms import MocoView, center_view, weak_view
-from fbaug.transforms.batch import send
 
 # Part of the identity of each adaptation and source run. Raise it when a change of the code changes their results.
 REVISION = "2"

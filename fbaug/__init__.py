@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fbaug.data.dataset import MaskedImageFolder
     from fbaug.data.images import load_image, load_mask
-    from fbaug.transforms.dual_region import BackgroundPatchShuffle, DualRegionAugment, ForegroundPatchNoise
+    from fbaug.transforms import BackgroundPatchShuffle, DualRegionAugment, ForegroundPatchNoise
 
 __version__ = "0.1.0"
 __all__ = [

@@ -1,3 +1,5 @@
+import itertools
+import math
 import pickle
 
 import numpy as np
@@ -12,7 +14,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from fbaug import BackgroundPatchShuffle, DualRegionAugment, ForegroundPatchNoise, MaskedImageFolder
-from fbaug.transforms.patches import add_cell_noise_, shuffle_patches
+from fbaug.transforms.kernels import Patches, add_noise, move_patches
 
 from helpers import make_classes
 
@@ -33,9 +35,55 @@ def grey(n, size=(32, 32)):
     return torch.full((n, 3, *size), 0.5), torch.ones(n, *size, dtype=torch.bool)
 
 
+def algorithm_1(image, mask, noise, noisy_patches, patch_order):
+    """The paper's algorithm for one image in 0–1, patch by patch and pixel by pixel."""
+    _, height, width = image.shape
+
+    noisy = image.clone()
+    if noisy_patches is not None:
+        rows, cols = noisy_patches.shape
+        tall, wide = math.ceil(height / rows), math.ceil(width / cols)
+        for row, col in np.argwhere(noisy_patches):
+            patch = np.s_[:, row * tall : (row + 1) * tall, col * wide : (col + 1) * wide]
+            noisy[patch] = (image[patch] + noise).clamp(0, 1)
+
+    shuffled = image.clone()
+    if patch_order is not None:
+        rows, cols = patch_order.shape
+        tall, wide = height // rows, width // cols
+        places = itertools.product(range(rows), range(cols))
+        patches = [np.s_[:, row * tall : (row + 1) * tall, col * wide : (col + 1) * wide] for row, col in places]
+        for place, origin in enumerate(patch_order.flat):
+            shuffled[patches[place]] = image[patches[origin]]
+
+    result = torch.empty_like(image)
+    for y, x in itertools.product(range(height), range(width)):
+        result[:, y, x] = noisy[:, y, x] if mask[y, x] else shuffled[:, y, x]
+    return result
+
+
+def of_each_image(groups):
+    return {image: values for group in groups for image, values in zip(*group, strict=True)}
+
+
+@pytest.mark.parametrize("size", [(16, 16), (13, 19), (3, 20)])
+@pytest.mark.parametrize(
+    "options", [{"p": 1}, {"p": 0.7, "noise_p": 0.6, "shuffle_share": 0.5, "noise_grids": [2, (8, 4)]}]
+)
+def test_the_batch_equals_the_plain_loop_given_the_same_draws(size, options, monkeypatch):
+    monkeypatch.setattr("fbaug.transforms.kernels.gaussian_like", lambda rng, pixels, std: np.full_like(pixels, std))
+    images, masks = torch.rand(12, 3, *size), torch.rand(12, *size) < 0.5
+    transform = DualRegionAugment(noise_std=0.3, **options)
+    draws = transform.draw(12, size)
+    noisy_patches, patch_orders = of_each_image(draws.noisy_patches), of_each_image(draws.patch_orders)
+    expected = [algorithm_1(images[i], masks[i], 0.3, noisy_patches.get(i), patch_orders.get(i)) for i in range(12)]
+    assert torch.equal(transform.combine(images, masks, draws), torch.stack(expected))
+    assert not torch.equal(torch.stack(expected), images)
+
+
 def test_shuffle_on_a_worked_case():
     image = torch.arange(15, dtype=torch.uint8).view(1, 1, 3, 5)
-    shuffle_patches(image, np.array([0]), np.array([[[3, 0], [1, 2]]]), result := torch.empty_like(image))
+    result = move_patches(image, [Patches(np.array([0]), np.array([[[3, 0], [1, 2]]]))])
     assert result[0, 0].tolist() == [[7, 8, 0, 1, 4], [2, 3, 5, 6, 9], [10, 11, 12, 13, 14]]
 
 
@@ -47,14 +95,14 @@ class Elsewhere(torch.Tensor):
 
 @pytest.mark.parametrize("kind", [torch.Tensor, Elsewhere])
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
-def test_noise_lands_on_the_foreground_of_the_marked_cells_only(kind, dtype):
-    cells = np.array([[[True, False], [False, False]], [[False, False], [False, True]]])
-    masks = (torch.arange(7) > 0).expand(2, 1, 5, 7).byte()
+def test_noise_lands_on_the_foreground_of_the_marked_patches_only(kind, dtype):
+    patches = Patches(np.arange(2), np.array([[[True, False], [False, False]], [[False, False], [False, True]]]))
+    masks = (torch.arange(7) > 0).repeat(2, 5, 1)
     clean = torch.full((2, 3, 5, 7), 128 if dtype == torch.uint8 else 0.5, dtype=dtype)
     changed = torch.zeros_like(clean, dtype=torch.bool)
+    rng = np.random.default_rng(0)
     for _ in range(4):  # a draw can round to nothing
-        add_cell_noise_((images := clean.clone()).as_subclass(kind), masks, cells, 0.1)
-        changed |= images != clean
+        changed |= add_noise(clean.as_subclass(kind), [patches], 0.1, rng, within=masks) != clean
     expected = torch.zeros_like(changed)
     expected[0, :, :3, 1:4] = expected[1, :, 3:, 4:] = True
     assert torch.equal(changed, expected)
@@ -99,13 +147,11 @@ def test_the_background_is_a_permutation_of_the_clean_image(size):
 
 
 def test_a_batch_in_several_chunks_keeps_each_image_with_its_mask(monkeypatch):
-    images, masks = sample(7, size=(9, 11))
-    monkeypatch.setattr("fbaug.transforms.batch.CPU_CHUNK_BYTES", 2 * images[0].nbytes)
-    torch.manual_seed(0)
-    in_chunks = BackgroundPatchShuffle(0.7)(images, masks)[0]
-    monkeypatch.undo()
-    torch.manual_seed(0)
-    assert torch.equal(in_chunks, BackgroundPatchShuffle(0.7)(images, masks)[0])
+    _, masks = sample(7, size=(9, 11))
+    images = (torch.arange(7).view(7, 1, 1, 1) / 10 + 0.2).repeat(1, 3, 9, 11)
+    monkeypatch.setattr("fbaug.transforms.kernels.CPU_CHUNK_BYTES", 2 * images[0].nbytes)
+    result, _ = DualRegionAugment(1, noise_area=(1, 1))(images, masks)
+    assert torch.equal((result != images).any(dim=1), masks)
 
 
 def test_patches_with_foreground_move_too():

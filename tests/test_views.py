@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as reference
 
 from fbaug.transforms import MocoView, RandomErasing, RandomGrayscale, center_view, weak_view
-from fbaug.transforms.color import color_jitter_, hue_turns, luma
+from fbaug.transforms.color import color_jitter_, luma
 from fbaug.transforms.geometry import gaussian_blur, resized_crop
 from fbaug.transforms.views import draw_boxes
 
@@ -39,10 +39,9 @@ def test_the_weak_view_draws_every_crop_and_flip_alike():
 @pytest.mark.parametrize("size", [(40, 40), (12, 17), (64, 30)])
 def test_resized_crop(size):
     images, boxes, flips = torch.rand(12, 3, 37, 45), draw_boxes(RNG, 12, (37, 45), 0.2), np.arange(12) % 2 == 0
-    which = RNG.permutation(12)
-    crops = [reference.resized_crop(images[row], *box.tolist(), size) for row, box in zip(which, boxes, strict=True)]
+    crops = [reference.resized_crop(image, *box.tolist(), size) for image, box in zip(images, boxes, strict=True)]
     flipped = [reference.horizontal_flip(crop) if flip else crop for crop, flip in zip(crops, flips, strict=True)]
-    assert_close(resized_crop(images, which, boxes, size, flips).mT, flipped)
+    assert_close(resized_crop(images, boxes, size, flips), flipped)
 
 
 def test_boxes_are_distributed_as_torchvisions():
@@ -54,7 +53,6 @@ def test_boxes_are_distributed_as_torchvisions():
 
 def test_colour_jitter_in_every_order():
     orders = np.array(list(itertools.permutations(range(4))))
-    orders = orders[hue_turns(orders).argsort()]
     factors = RNG.uniform([0.6, 0.6, 0.6, -0.1], [1.4, 1.4, 1.4, 0.1], (24, 4))
     images = torch.rand(24, 3, 9, 11)
     images[:, :, :3] = (images[:, :, :3] * 2).round() / 2  # black, white, greys and ties between channels
@@ -64,7 +62,7 @@ def test_colour_jitter_in_every_order():
         for step in order:
             image = steps[step](image, float(factor[step]))
         expected.append(image)
-    color_jitter_(images, factors, orders)
+    color_jitter_(images, np.full(24, True), factors, orders)
     assert_close(images, expected)
 
 
@@ -75,15 +73,25 @@ def test_grey():
 
 def test_blur():
     images, sigmas = torch.rand(4, 3, 20, 15), np.array([0.1, 0.7, 1.3, 2.0])
-    cases = zip(images.flip(0), [3, 7, 9, 13], sigmas.tolist(), strict=True)
-    assert_close(
-        gaussian_blur(images, np.arange(4)[::-1], sigmas).mT, [reference.gaussian_blur(*case) for case in cases]
-    )
+    cases = zip(images, [3, 7, 9, 13], sigmas.tolist(), strict=True)
+    assert_close(gaussian_blur(images, sigmas), [reference.gaussian_blur(*case) for case in cases])
+
+
+def test_half_of_the_strong_views_are_blurred_by_up_to_two_pixels_in_224(monkeypatch):
+    monkeypatch.setattr("fbaug.transforms.views.JITTER_P", 0)
+    point = torch.zeros(3, 112, 112, dtype=torch.uint8)
+    point[:, 56, 56] = 255
+    monkeypatch.setattr("fbaug.transforms.views.draw_boxes", lambda rng, n, *_: np.tile([0, 0, 112, 112], (n, 1)))
+    profiles = MocoView((112, 112), flip_p=0)(point.expand(400, -1, -1, -1))[:, 0].sum(dim=1)
+    sigmas = (profiles * (torch.arange(112) - 56) ** 2).sum(dim=1).sqrt()
+    wide = sigmas[sigmas > 0.6]  # narrower kernels are too coarse to measure; at this size σ is 0.05 to 1
+    assert len(wide) / 400 == pytest.approx(0.5 * 0.4 / 0.95, abs=0.05)
+    assert stats.kstest(wide, "uniform", (0.6, 0.4)).pvalue > 0.01
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 5), (24, 17)])
 def test_each_strong_view_is_made_from_its_own_image(size, monkeypatch):
-    monkeypatch.setattr("fbaug.transforms.batch.CPU_CHUNK_BYTES", 50 * 12 * size[0] * size[1])
+    monkeypatch.setattr("fbaug.transforms.kernels.CPU_CHUNK_BYTES", 50 * 12 * size[0] * size[1])
     is_white = torch.rand(200) < 0.5
     views = MocoView(size)((is_white.byte() * 255).view(-1, 1, 1, 1).expand(-1, 3, 30, 20))
     assert views.shape == (200, 3, *size)

@@ -16,7 +16,7 @@ from fbaug.images.foreground import Foreground
 from fbaug.images.pictures import Size, image_tensor, mask_tensor, resize_mask
 from fbaug.system.progress import progress
 from fbaug.system.storage import atomic, cache_dir, digest, locked, recall, remember, stamp
-from fbaug.transforms.batch import send
+from fbaug.system.transfer import send
 
 VERSION = 2  # part of each array's name; raise it when decoding changes
 TRAINING_BYTES = 5 << 30  # of a GPU's free memory are left for the network

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from fbaug.models.network import Network
 from fbaug.settings import Share
+from fbaug.system.transfer import send
 from fbaug.training.arm import Augment
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
 from fbaug.training.schedule import Schedule
 from fbaug.transforms import weak_view
-from fbaug.transforms.batch import send
 
 
 class SupervisedSchedule(Schedule):
