@@ -1,1 +1,1 @@
-"""AdaContrast (Chen et al., CVPR 2022): source training, and adaptation without source data or target labels."""
+"""AdaContrast (Chen et al., CVPR 2022): adaptation without source data or target labels."""

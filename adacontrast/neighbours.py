@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fbaug.errors import UserError
+from fbaug.system import extras
 
 Search = Callable[[Tensor, Tensor, int], Tensor]
 
@@ -33,11 +34,11 @@ def faiss_search(queries: Tensor, bank: Tensor, k: int) -> Tensor:
 
 
 def get_search(name: str) -> Search:
-    if name == "torch":
+    """`auto` is FAISS if it is installed."""
+    is_safe = sys.platform == "linux"  # elsewhere, FAISS's and torch's OpenMP runtimes abort the process
+    if name == "torch" or not is_safe or not extras.is_installed("faiss"):
         return torch_search
-    if sys.platform != "linux":  # FAISS's and torch's OpenMP runtimes abort the process there
-        return torch_search
-    _faiss()  # fail now, not after the source model is trained
+    _faiss()  # fail before the first step
     return faiss_search
 
 

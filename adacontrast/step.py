@@ -1,71 +1,38 @@
 """The adaptation step. It is given images and masks, and never a label."""
 
 from copy import deepcopy
-from typing import Annotated, Literal, Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, model_validator
 from torch import Tensor
 
-from adacontrast.losses import diversity, info_nce
+from adacontrast.losses import info_nce
 from adacontrast.memory import Bank, Queue
 from adacontrast.neighbours import get_search
-from fbaug.errors import UserError
+from fbaug.adaptation.losses import diversity
+from fbaug.adaptation.method import AdaptSchedule, Method
 from fbaug.models.network import Network
-from fbaug.settings import Count, Positive, Share
 from fbaug.system.transfer import send
-from fbaug.training.arm import Augment
+from fbaug.training.arm import Arm
 from fbaug.training.inputs import Inputs
-from fbaug.training.loop import Learner
-from fbaug.training.schedule import Schedule
 from fbaug.transforms import MocoView, center_view, weak_view
 
-# Part of the identity of each adaptation and source run. Raise it when a change of the code changes their results.
-REVISION = "2"
 
+class AdaContrast(Method):
+    plain_arm = "moco"
 
-class AdaptSchedule(Schedule):
-    """The `adapt` config."""
-
-    momentum: Share  # of the momentum model
-    temperature: Positive
-    neighbours: Annotated[int, Field(ge=1, le=2048)]
-    queue_size: Count
-    bank_size: Count  # at most; a smaller target is held whole. The cap keeps an epoch's time linear in its images
-    search: Literal["faiss", "torch"]
-    min_crop_scale: Annotated[float, Field(gt=0, le=1)]
-    flip_p: Share
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if min(self.queue_size, self.bank_size) < self.batch_size:
-            raise UserError("queue_size and bank_size must each hold a batch")
-        return self
-
-
-class AdaContrast(Learner):
-    def __init__(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Augment) -> None:
-        super().__init__()
-        self.target, self.schedule, self.augment = target, schedule, augment
-        self.images = len(target.images)
-        self.size = network.spec.image.crop
-        self.moco_view = MocoView(self.size, schedule.min_crop_scale, schedule.flip_p)
-
+    def __init__(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Arm) -> None:
+        super().__init__(network, target, schedule, augment)
         shape = network.feature_size, len(network.spec.classes)
-        self.network = network
+        self.moco_view = MocoView(self.size, schedule.min_crop_scale, schedule.flip_p)
         self.momentum_network = deepcopy(network).requires_grad_(False)
         self.bank = Bank(min(self.images, schedule.bank_size), *shape, schedule.neighbours, get_search(schedule.search))
         self.queue = Queue(schedule.queue_size, *shape)
-        self.source_classes: Tensor | None = None  # what the source model said of each image, if `begin` saw them all
-        self.to(network.hardware.device)
 
-    @torch.no_grad()
     def begin(self) -> None:
         """Fill the bank from the source model, in random order."""
         rows = torch.randperm(self.images)[: len(self.bank.features)]
-        outputs = [self.network(images) for images in self.network.test_views(self.target.images, rows)]
-        features, logits = map(torch.cat, zip(*outputs, strict=True))
+        features, logits = self.network.outputs(self.target.images, rows)
         self.bank.push(features, logits, step=0)
         if len(rows) == self.images:
             self.source_classes = logits.argmax(dim=1).index_select(0, send(rows.argsort(), logits.device))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fbaug import __version__
 from fbaug.errors import UserError
+from fbaug.plugins import own_modules
 from fbaug.system.console import explain, show_messages
 
 
@@ -39,7 +40,8 @@ def build_parser() -> ArgumentParser:
     device = ArgumentParser(add_help=False)
     device.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     segmenter = ArgumentParser(add_help=False, parents=[device])
-    segmenter.add_argument("--segmenter", choices=["u2net", "u2netp", "sam2"], help="default: u2net; sam2 for people")
+    segmenter.add_argument("--segmenter", help="u2net (default), u2netp, sam2 (for people), or your own")
+    segmenter.add_argument("--config-dir", type=_path, metavar="DIR", help="holds your own segmenters and arms")
     segmenter.add_argument("--weights", type=_path, help="a U²-Net file, or a SAM 2 folder or Hub name")
     segmenter.add_argument("--size", type=_count, nargs=2, metavar=("H", "W"), help="of the segmenter's input")
     drawing = ArgumentParser(add_help=False, parents=[segmenter])
@@ -68,9 +70,7 @@ def build_parser() -> ArgumentParser:
     augment.add_argument("images", type=_path)
     augment.add_argument("output", type=_path, help="a new or empty folder")
     augment.add_argument("--copies", type=_count, default=1, help="of each image (default: 1)")
-    augment.add_argument(
-        "--arm", choices=["fbaug", "fpn", "bps"], default="fbaug", help="both halves, noise, or shuffle"
-    )
+    augment.add_argument("--arm", default="fbaug", help="fbaug (default), fpn (noise), bps (shuffle), or any other")
     augment.add_argument("-p", type=float, default=1.0, help="the chance that a copy is augmented (default: 1)")
 
     predict = command("predict", "write a CSV of classes and confidences, or of ReID features", device, overwrite)
@@ -99,7 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(build_parser().parse_args(arguments))
     show_messages()
     try:
-        import_module(f"fbaug.commands.{options.pop('command')}").run(**options)
+        with own_modules([options.get("config_dir") or ".", "."]):
+            import_module(f"fbaug.commands.{options.pop('command')}").run(**options)
     except BrokenPipeError:  # as in `fbaug report | head`
         sys.exit(141)
     except (UserError, OSError) as error:

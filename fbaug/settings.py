@@ -1,5 +1,7 @@
 """The base of every typed config, and its value types."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,6 +20,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # safe in a folder's name
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 _Side = Annotated[int, Field(ge=8, le=4096)]
@@ -28,15 +31,16 @@ ImageSize = Annotated[
 S = TypeVar("S", bound=Settings)
 
 
-def option(default: Any) -> Any:
-    """A field that dumps leave out while it has its default, so that it renames no cell that does without it."""
-    return Field(default=default, exclude_if=lambda value: value == default)
-
-
 def validate(kind: type[S], values: dict[str, Any]) -> S:
-    """Build settings, or raise one error with a line for each wrong key."""
-    try:
+    with checked():
         return kind.model_validate(values)
+
+
+@contextmanager
+def checked() -> Iterator[None]:
+    """For a block that builds settings. It raises one error, with a line for each wrong key."""
+    try:
+        yield
     except ValidationError as error:
         lines = []
         for problem in error.errors():
@@ -45,6 +49,8 @@ def validate(kind: type[S], values: dict[str, Any]) -> S:
                 lines.append(f"{key}: " * bool(key) + str(problem["ctx"]["error"]))
             elif problem["type"] == "extra_forbidden":
                 lines.append(f"{key}: there is no such key")
+            elif problem["type"] == "missing":
+                lines.append(f"{key}: this key needs a value")
             else:
                 lines.append(f"{key}={problem['input']}: {problem['msg']}")
         raise UserError("\n".join(lines)) from None

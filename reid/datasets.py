@@ -120,11 +120,11 @@ class PeopleSource(Settings):
     name: Literal["market1501", "duke", "custom", "digits"]
     root: UserPath = Path("data")
     download: bool = False  # Market-1501 only; asking for it accepts its terms
-    url: str = MARKET_URL
+    url: str | None = None  # of a mirror of Market-1501's zip file
 
     def folder(self, may_download: bool) -> Path:
         if self.name == "digits":
-            return demo.digit_people() / "images"
+            return demo.digit_people()
         if found := self._locate():
             return found
         expected = (
@@ -132,7 +132,7 @@ class PeopleSource(Settings):
         )
         if self.name == "market1501" and self.download and may_download:
             log.warning(MARKET_TERMS)
-            return _fetch_market(self.root, self.url)
+            return _fetch_market(self.root, self.url or MARKET_URL)
         advice = {
             "market1501": f"\n{MARKET_TERMS}\nTo accept that and fetch it from its makers, add data.download=true.",
             "duke": "\nDukeMTMC-reID was withdrawn by its makers and is never downloaded; use a copy that you have.",

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from fbaug.errors import UserError
-from fbaug.settings import Count, Share, option
+from fbaug.settings import Count, Share
 from fbaug.training.supervised import Supervised, SupervisedSchedule
 
 SCALE = 16  # from cosines to logits
@@ -17,13 +17,13 @@ SCALE = 16  # from cosines to logits
 class ReidSchedule(SupervisedSchedule):
     """The `train` config."""
 
-    bottleneck: bool = option(True)  # without it, the feature is the backbone's own after a BatchNorm, with no dropout
-    images_per_person: Count = option(1)  # a batch is made of groups of this many images of one person
-    dilate: bool = option(True)  # on a map a few cells wide, dilated kernels mostly read padding
-    pool_power: Annotated[float, Field(ge=1, le=6)] = option(1.0)  # of the generalised mean; more underflows float32
-    cosine_margin: Share | None = option(None)  # turns the classifier into one of cosines
-    pair_margin: Share | None = option(None)  # adds the pair loss
-    shift: Annotated[int, Field(ge=0, le=64)] = option(0)  # an image moves by up to this many pixels each way
+    bottleneck: bool = True  # without it, the feature is the backbone's own after a BatchNorm, with no dropout
+    images_per_person: Count = 1  # a batch is made of groups of this many images of one person
+    dilate: bool = True  # on a map a few cells wide, dilated kernels mostly read padding
+    pool_power: Annotated[float, Field(ge=1, le=6)] = 1.0  # of the generalised mean; more underflows float32
+    cosine_margin: Share | None = None  # turns the classifier into one of cosines
+    pair_margin: Share | None = None  # adds the pair loss
+    shift: Annotated[int, Field(ge=0, le=64)] = 0  # an image moves by up to this many pixels each way
 
     @model_validator(mode="after")
     def _check(self) -> Self:

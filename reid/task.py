@@ -3,53 +3,31 @@
 import logging
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from fbaug.data import demo
 from fbaug.data.cache import Pixels
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import Backbone
 from fbaug.models.files import MODEL_FILE
-from fbaug.models.network import Network, Preprocessing, Spec
-from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
+from fbaug.models.network import Network, Preprocessing
+from fbaug.runs.plan import Plan
+from fbaug.runs.workspace import Outcome, Run, Workspace
 from fbaug.system.progress import progress
-from fbaug.tasks.task import Job
+from fbaug.tasks.task import Task
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import fit
 from fbaug.training.supervised import Examples, percent
 from reid.datasets import Crops, People, PeopleSource
+from reid.head import build_network
 from reid.matches import save_matches
 from reid.metrics import evaluate
 from reid.step import ReidLearner, ReidSchedule
 
 log = logging.getLogger(__name__)
-
-
-def build_network(model: Backbone, image: Preprocessing, people: list[str], train: ReidSchedule) -> Network:
-    spec = Spec(
-        kind="reid",
-        backbone=model.backbone,
-        options=model.options,
-        classes=people,
-        image=image,
-        feature_size=512 if train.bottleneck else None,
-        dropout=0.5 if train.bottleneck else 0,
-        dilate=train.dilate,
-        pool_power=train.pool_power,
-        cosine=train.cosine_margin is not None,
-    )
-    network = Network(spec, model)
-    if isinstance(network.bottleneck, nn.Linear):
-        nn.init.kaiming_normal_(network.bottleneck.weight, mode="fan_out")
-        nn.init.zeros_(network.bottleneck.bias)
-    if isinstance(network.classifier, nn.Linear):
-        nn.init.normal_(network.classifier.weight, std=0.001)
-        nn.init.zeros_(network.classifier.bias)
-    return network
 
 
 def first_of_each(ids: np.ndarray) -> np.ndarray:
@@ -68,9 +46,7 @@ def describe(network: Network, pixels: Pixels, title: str) -> Tensor:
     return torch.cat(features)
 
 
-class ReidJob(Job):
-    recipes: ClassVar[tuple[str, ...]] = ("paper", "improved")
-
+class ReidTask(Task):
     data: PeopleSource
     model: Backbone
     image: Preprocessing
@@ -94,19 +70,17 @@ class ReidJob(Job):
 
     @cached_property
     def mask_source(self) -> MaskSource:
-        if self.data.name == "digits":
-            return MaskSource(root=demo.digit_people() / demo.MASKS)
         return self.masks.for_folder(self.people.train.files.root)
 
     def describe(self) -> dict[str, Any]:
         return {"model": self.model.describe(), **self.model_dump(mode="json", include={"image", "train"})}
 
-    def cells(self) -> list[Cell]:
+    def plans(self) -> list[Plan]:
         inputs = {part: getattr(self.people, part).fingerprint for part in ("train", "query", "gallery")}
         setting = f"data-{inputs['train'][:6]}" if self.data.name == "custom" else self.data.name
-        return [self.cell(setting, self.model.backbone, self.training.files, inputs)]
+        return [self.plan(setting, self.model.backbone, self.training.files, inputs)]
 
-    def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
         others = [part.files for part in (self.validation, self.people.query, self.people.gallery)]
         self.decode([self.training.files], others, self.image, workspace)
 
@@ -143,4 +117,4 @@ class ReidJob(Job):
         name = self.data.root.resolve().name if self.data.name == "custom" else self.data.name
         data = {"name": name, **dict(zip(("train", "query", "gallery"), self.people.counts, strict=True))}
         changes = {} if self.data.is_whole(self.people) else {"data": "partial"}
-        return Outcome({run.cell.setting: scores}, data, inputs.mask_summary, details, changes)
+        return Outcome({run.plan.setting: scores}, data, inputs.mask_summary, details, changes)

@@ -38,7 +38,7 @@ def main() -> int:
 
     output_dir = next((entry.partition("=")[2] for entry in options.overrides if key(entry) == "output_dir"), "outputs")
     failed: list[str] = []
-    listed: dict[str, str] = {}  # Tables 1 and 3 share cells
+    listed: dict[str, str] = {}  # Tables 1 and 3 share runs
     for table in options.tables:
         # Of two values for a key, the user's wins.
         entries = [*SWEEPS[table], f"seed={options.seeds}", *options.overrides]

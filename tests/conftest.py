@@ -9,8 +9,8 @@ import torch
 from hypothesis import settings
 
 from fbaug.cli import main
-from fbaug.masks import MaskSource
-from fbaug.masks.u2net import U2Net
+from fbaug.masks.sam2 import Sam2Segmenter
+from fbaug.masks.u2net import U2Net, U2NetSegmenter
 
 from helpers import Bright, make_classes, records_in
 
@@ -97,7 +97,8 @@ def tiny_pacs(tmp_path_factory):
 def bright_segmenter(monkeypatch):
     """In place of every segmenter, one that finds the bright rectangles of `blob`. Its `seen` counts the images."""
     segmenter = Bright()
-    monkeypatch.setattr(MaskSource, "_build", lambda self: segmenter)
+    for kind in U2NetSegmenter, Sam2Segmenter:
+        monkeypatch.setattr(kind, "build", lambda self: segmenter)
     return segmenter
 
 

@@ -1,21 +1,21 @@
 """Small data sets and settings that several test files use."""
 
 import csv
+import functools
+import re
 from pathlib import Path
 
 import numpy as np
 import torch
-import yaml
 from PIL import Image
 
-from adacontrast.step import AdaContrast, AdaptSchedule
 from fbaug.cli import main
+from fbaug.commands.configs import compose
 from fbaug.data.cache import Pixels
-from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
 from fbaug.report.rows import find_records
 from fbaug.runs.records import Record
-from fbaug.training.arm import Augment
+from fbaug.tasks.task import build_task
 from fbaug.training.classifier import build_classifier
 from fbaug.training.inputs import Inputs
 
@@ -116,17 +116,47 @@ def assert_same_weights(first, second):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def examples(page):
+    """The blocks of a page that can be run."""
+    return [
+        (language, text)
+        for language, text in blocks(page)
+        if (language == "python" and not text.startswith("# my/")) or (language == "sh" and text.startswith("fbaug"))
+    ]
+
+
+def write_files(page):
+    """Save the blocks of a page whose first line names a file, as in `# my/ideas.py`."""
+    for _, text in blocks(page):
+        if name := re.match(r"# (my/\S+)\n", text):
+            Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(name[1]).write_text(text)
+
+
 def read_csv(path):
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
-def config(name):
-    return yaml.safe_load((ROOT / "configs" / f"{name}.yaml").read_text())
+@functools.cache
+def task(*overrides):
+    return build_task(compose(overrides))
+
+
+def changed(settings, **changes):
+    return type(settings)(**settings.model_dump() | changes)
 
 
 def make_augment(**changes):
-    return Augment(**config("augment/fbaug") | changes)
+    return changed(task("rho=0.5").augment, **changes)
+
+
+def make_schedule(**changes):
+    return changed(task("experiment=pacs_single").adapt, **{"batch_size": 8, "queue_size": 20} | changes)
 
 
 def make_inputs(device, count=12, size=20):
@@ -137,11 +167,17 @@ def make_inputs(device, count=12, size=20):
 
 
 def make_network(hardware):
-    model = Backbone(backbone="resnet10t", pretrained=False, options=config("model/tiny")["options"])
-    return build_classifier(model, Preprocessing(resize=20, crop=16, interpolation="bilinear"), "abc").place(hardware)
+    image = Preprocessing(resize=20, crop=16, interpolation="bilinear")
+    return build_classifier(task().model, image, "abc").place(hardware)
+
+
+def make_method(name, hardware, **changes):
+    chosen = task("experiment=pacs_single", f"method={name}")
+    schedule = changed(chosen.adapt, **{"batch_size": 8, "queue_size": 20} | changes)
+    return chosen.method.build(make_network(hardware), make_inputs(hardware.device), schedule, chosen.augment)
 
 
 def make_adacontrast(hardware, **changes):
-    schedule = AdaptSchedule(**config("part/adapt") | {"batch_size": 8, "queue_size": 20} | changes)
     augment = make_augment(p=0.8, erasing_p=0.5, grayscale_p=0.5)
-    return AdaContrast(make_network(hardware), make_inputs(hardware.device), schedule, augment)
+    network, inputs = make_network(hardware), make_inputs(hardware.device)
+    return task().method.build(network, inputs, make_schedule(**changes), augment)

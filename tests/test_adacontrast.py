@@ -5,12 +5,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from adacontrast.losses import diversity, info_nce
+from adacontrast.losses import info_nce
 from adacontrast.memory import Bank, replace_oldest
 from adacontrast.neighbours import faiss_search, torch_search
+from fbaug.adaptation.losses import diversity
 from fbaug.system.hardware import Hardware
 from fbaug.training.classifier import _Best
 from fbaug.training.loop import train_step
+from fbaug.transforms import MocoView, weak_view
 
 from helpers import make_adacontrast, make_network
 
@@ -83,7 +85,10 @@ def test_a_step_is_the_protocols():
     torch.manual_seed(5)
     terms = train_step(learner, optimizer, rows, step=1)
     torch.manual_seed(5)
-    weak, query_view, key_view = learner.views(rows)
+    images, masks = learner.target[rows]
+    weak = weak_view(images, (16, 16))
+    centres = images[..., 2:18, 2:18].contiguous(), masks[..., 2:18, 2:18]
+    query_view, key_view = (MocoView((16, 16), min_scale=0.2)(learner.augment(*centres)) for _ in range(2))
 
     assert not torch.equal(query_view, key_view)
     labels = bank.pseudo_labels(student(weak)[0].detach())

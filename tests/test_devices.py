@@ -1,5 +1,7 @@
 """Steps on other devices. Meta tensors have no values, so a step that runs on them never waits for a GPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -9,17 +11,16 @@ from torch.utils._pytree import tree_leaves
 
 from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
-from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware, claim
 from fbaug.training.loop import train_step
 from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView
 from reid import evaluate
-from reid.step import ReidLearner, ReidSchedule
-from reid.task import build_network
+from reid.head import build_network
+from reid.step import ReidLearner
 
-from helpers import config, make_adacontrast, make_augment, make_inputs, make_network
+from helpers import make_adacontrast, make_augment, make_inputs, make_method, make_network, task
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -35,24 +36,26 @@ class OneDevice(TorchDispatchMode):
 
 def make_supervised(hardware):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
-    schedule = ReidSchedule(**config("task/reid")["train"])
+    schedule = task("experiment=reid_market").train
     return ReidLearner(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
 
 
 def make_improved(hardware):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
-    schedule = ReidSchedule(**config("task/reid")["train"] | config("recipe/improved/paper/reid")["train"])
-    model = Backbone(backbone="resnet10t", pretrained=False, options=config("model/tiny")["options"])
+    schedule = task("experiment=reid_market", "recipe=improved").train
+    model = task().model
     network = build_network(model, Preprocessing(resize=20, crop=20, interpolation="bicubic"), list("abc"), schedule)
     return ReidLearner(network.place(hardware), examples, schedule, None)
 
 
 def steps(learner, count=3):
     optimizer = learner.schedule.optimizer(learner.network)
+    learner.before_epoch()
     return [train_step(learner.train(), optimizer, torch.arange(8), step)["loss"] for step in range(count)][-1]
 
 
 LEARNERS = [make_supervised, make_improved, lambda hardware: make_adacontrast(hardware, search="torch")]
+LEARNERS += [partial(make_method, name) for name in ("batchnorm", "tent", "shot")]
 
 
 @pytest.mark.parametrize("make", LEARNERS)

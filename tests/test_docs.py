@@ -9,33 +9,27 @@ import pytest
 
 from fbaug.cli import main
 
-from helpers import QUICK_REID, ROOT, TINY, make_classes, make_people
+from helpers import QUICK_REID, ROOT, TINY, examples, make_classes, make_people, snapshot, write_files
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {
     "experiment=classify": [*TINY, "train.epochs=1", "train.min_epoch_steps=1"],
     "experiment=adapt": ["adapt.epochs=1"],
     "experiment=reid_custom": QUICK_REID,
+    "experiment=demo": ["source.epochs=1", "adapt.epochs=1"],
+    "experiment=benchmark": [*TINY, "source.epochs=1", "adapt.epochs=1"],
 }
-
-
-def examples(page):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [
-        (language, text)
-        for language, text in blocks
-        if language == "python" or (language == "sh" and text.startswith("fbaug"))
-    ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples(page, train, u2net_file):
-    for folder in "photos", "new_photos":
-        make_classes(folder, ["cat", "dog"], 4, f"{folder}_masks")
+    for seed, folder in enumerate(["photos", "new_photos", "traffic/day", "traffic/night"]):
+        make_classes(folder, ["cat", "dog"], 4, f"{folder}_masks", seed)
     make_people("crops", masks="crops_masks")
     Path("photos.txt").write_text("cat/0.png 0\ndog/0.png 1\n")
     train("experiment=classify", "data.root=photos", *SMALL["experiment=classify"], output="earlier")
     shutil.copy(next(Path("earlier").rglob("model.pt")), "model.pt")
+    write_files(page)
 
     for language, text in examples(page):
         if language == "python":
@@ -46,10 +40,10 @@ def test_examples(page, train, u2net_file):
             arguments += [small for argument in arguments for small in SMALL.get(argument, [])]
             if arguments[0] == "masks":
                 shutil.rmtree("photos_masks")
-                arguments += ["--weights", str(u2net_file), "--size", "32", "32"]
-            before = set(Path().rglob("*"))
+                arguments += [] if "--segmenter" in arguments else ["--weights", str(u2net_file), "--size", "32", "32"]
+            before = snapshot(".")
             main(arguments)
-            assert set(Path().rglob("*")) - before or arguments[0] == "masks", f"{line} wrote nothing"
+            assert snapshot(".").items() - before.items(), f"{line} wrote nothing"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,8 +19,8 @@ import pytest
 
 from fbaug.data import pacs
 from fbaug.data.download import HubFile, downloaded
-from fbaug.masks import MaskSource
 from fbaug.masks.published import PUBLISHED, fetch_u2net
+from fbaug.masks.u2net import U2NetSegmenter
 from fbaug.system.storage import sha256
 from reid import datasets
 
@@ -46,7 +46,7 @@ def pacs_url(server, tiny_pacs):
 def test_pacs_is_downloaded_and_trained_on(pacs_url, tiny_pacs, train, monkeypatch):
     monkeypatch.setattr(pacs, "COUNTS", dict.fromkeys(pacs.COUNTS, 12))
     arguments = ["experiment=pacs_single", "augment=moco", "pairs=P2S", *QUICK_PACS]
-    (record,) = train(*arguments, f"+data.url={pacs_url}/pacs.parquet")
+    (record,) = train(*arguments, f"data.url={pacs_url}/pacs.parquet", "data.counts={P:12,S:12}")
     assert "data" not in record.changes
     assert Path("data/PACS/sketch/horse/2.png").read_bytes() == (tiny_pacs / "PACS/sketch/horse/2.png").read_bytes()
 
@@ -55,7 +55,7 @@ def test_pacs_is_downloaded_and_trained_on(pacs_url, tiny_pacs, train, monkeypat
     ("name", "cause"), [("absent", "404"), ("page.html", "not the PACS"), ("pacs.parquet", "1670")]
 )
 def test_a_failed_download_says_what_to_do_and_leaves_nothing(name, cause, pacs_url, refused):
-    message = refused("train", "experiment=pacs_single", f"+data.url={pacs_url}/{name}")
+    message = refused("train", "experiment=pacs_single", f"data.url={pacs_url}/{name}")
     assert all(part in message for part in (cause, "flwrlabs/pacs", "data/PACS/{photo", "demo needs no"))
     assert [path.name for path in Path("data").iterdir()] == [".PACS.lock"]
 
@@ -136,11 +136,13 @@ def test_a_broken_transfer_is_resumed(host):
 
 
 def test_which_weights_ran_names_a_mask_and_not_where_they_came_from(u2net_sources, u2net_file, monkeypatch):
-    downloaded_weights, own_copy = MaskSource(), MaskSource(weights=u2net_file)
-    assert (own_copy.segmenter_identity, own_copy.label) == (downloaded_weights.segmenter_identity, "u2net")
+    def u2net(**settings):
+        return U2NetSegmenter(name="u2net", size=320, **settings)
+
+    downloaded_weights, own_copy = u2net().identity, u2net(weights=u2net_file)
+    assert (own_copy.identity, own_copy.label) == (downloaded_weights, "u2net")
     monkeypatch.undo()
-    assert MaskSource().segmenter_identity == downloaded_weights.segmenter_identity
-    assert MaskSource(weights=u2net_file).segmenter_identity != downloaded_weights.segmenter_identity
+    assert u2net().identity == downloaded_weights != u2net(weights=u2net_file).identity
 
 
 def test_pacs_comes_through_the_hubs_endpoint_with_its_token(host, pacs_url, server):
@@ -157,7 +159,7 @@ def test_market_is_fetched_only_on_request_and_after_its_terms(server, train, re
     folder, url = server
     make_people("zip/Market-1501-v15.09.15")
     shutil.make_archive(folder / "market", "zip", "zip")
-    arguments = ["experiment=reid_market", "augment=none", *QUICK_REID, f"+data.url={url}/market.zip"]
+    arguments = ["experiment=reid_market", "augment=none", *QUICK_REID, f"data.url={url}/market.zip"]
     assert "research only" in refused("train", *arguments)
     assert not Path("data").exists()
     assert "does not hold Market" in refused("train", *arguments, "data.download=true")

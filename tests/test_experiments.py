@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -7,13 +8,23 @@ import yaml
 
 from fbaug import load_image
 from fbaug.cli import main
-from fbaug.models.backbones import Backbone
 from fbaug.models.network import Network, Preprocessing
+from fbaug.plugins import locate
 from fbaug.runs.records import Record
 from fbaug.training.classifier import build_classifier
 from fbaug.transforms import MocoView
 
-from helpers import QUICK_PACS, ROOT, assert_same_weights, config, read_csv, weights_in
+from helpers import (
+    QUICK_PACS,
+    QUICK_REID,
+    ROOT,
+    assert_same_weights,
+    make_classes,
+    make_people,
+    read_csv,
+    task,
+    weights_in,
+)
 
 
 @pytest.fixture
@@ -62,7 +73,7 @@ def test_multi_target_adapts_one_model_and_scores_each_domain(train, pacs):
 
 def test_the_ablation_shares_its_source_model_and_its_cells(train, pacs):
     records = train("-m", "experiment=pacs_ablation", "pairs=[P2S]", *pacs)
-    assert sorted(record.method for record in records) == ["bps", "fbaug", "fpn", "moco"]
+    assert sorted(record.arm for record in records) == ["bps", "fbaug", "fpn", "moco"]
     assert len({record.details["source_run"] for record in records}) == 1
     assert train("experiment=pacs_single", "pairs=[P2S]", *pacs) == records
 
@@ -129,8 +140,7 @@ def test_plain_moco_crops_the_original_and_the_augmentation_the_test_view(
 
 
 def test_efficientnet_trains_with_the_ports_stochastic_depth_and_momentum():
-    preset = config("model/efficientnet_b4")
-    model = Backbone(backbone=preset["backbone"], options=preset["options"], pretrained=False)
+    model = task("model=efficientnet_b4", "model.pretrained=false").model
     layers = list(build_classifier(model, Preprocessing(resize=32, crop=32, interpolation="bicubic"), "ab").modules())
     assert {layer.momentum for layer in layers if isinstance(layer, torch.nn.BatchNorm2d)} == {0.01}
     # The rate rises linearly over the 32 blocks.
@@ -160,6 +170,8 @@ def test_the_paper_budget_is_the_default_and_a_cpu_is_pointed_to_the_other(train
         ("augment.grids=[0]", "grids"),
         ("augment=none", "augment=moco"),
         ("augment=fbag", "fbaug"),
+        ("method=tnet", "tent"),
+        ("experiment=pacs_single pairs=[P2AC]", "multi_target=true"),
         ("experiment=pacs_single pairs=[P2P]", "P2P"),
         ("experiment=pacs_multi pairs=[P2S]", "P2ACS"),
         ("image.crop=500", "does not fit"),
@@ -177,14 +189,46 @@ def test_a_wrong_config_fails_with_a_short_message(overrides, cause, refused):
     assert len(message) < 700
 
 
+RUNS = {"benchmark": 6, "pacs_single": 6, "pacs_multi": 2, "pacs_ablation": 24}
+
+
 @pytest.mark.parametrize("budget", ["paper", "cpu"])
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in ROOT.glob("configs/experiment/*")))
-def test_every_experiment_composes_and_a_dry_run_trains_nothing(experiment, budget, capsys):
-    needed = {"classify": ["data.root=d"], "reid_custom": ["data.root=d"], "adapt": ["data.root=d", "source_model=m"]}
+def test_a_dry_run_of_every_experiment_lists_its_runs_and_trains_nothing(experiment, budget, tiny_pacs, capsys):
+    make_classes("d", "ab", 2)
+    make_people("crops")
+    needed = {
+        "classify": ["data.root=d"],
+        "adapt": ["data.root=d", f"source_model={ROOT}/tests/stored/model.pt"],
+        **{name: ["data.root=crops"] for name in ("reid_custom", "reid_duke", "reid_market")},
+        **{name: [f"data.root={tiny_pacs}"] for name in RUNS},
+    }
     main(["train", f"experiment={experiment}", f"budget={budget}", "dry_run=true", *needed.get(experiment, [])])
-    assert "left " in capsys.readouterr().out
+    listed = re.findall(r"^left outputs/.*-seed0-\w{10}$", capsys.readouterr().out, re.MULTILINE)
+    assert len(set(listed)) == RUNS.get(experiment, 1)
     assert not list(Path().rglob("*.pt"))
+
+
+def test_a_dry_run_downloads_nothing(capsys):
+    main(["train", "experiment=pacs_single", "dry_run=true"])
+    assert "pacs is not under data" in capsys.readouterr().out
     assert not Path("data").exists()
+
+
+def test_every_preset_states_every_value():
+    for path in ROOT.glob("configs/preset/*/*/*.yaml"):
+        preset = yaml.safe_load(path.read_text())
+        for key, field in locate(preset["_target_"]).model_fields.items():
+            if key in ("model", "image", "source", "adapt", "train"):
+                assert preset[key].keys() == field.annotation.model_fields.keys(), (path, key)
+
+
+@pytest.mark.parametrize("plus", ["", "+"])
+def test_no_key_needs_a_plus_and_none_minds_one(plus, train):
+    make_people("crops")
+    overrides = [f"{plus}train.shift=2", f"{plus}model.options.drop_path_rate=0.1"]
+    (record,) = train("experiment=reid_custom", "data.root=crops", "augment=none", *QUICK_REID, *overrides)
+    assert (record.changes["train.shift"], record.changes["model.options.drop_path_rate"]) == (2, 0.1)
 
 
 def test_real_pacs_files(outside, train):

@@ -13,7 +13,7 @@ from fbaug.data.labelled import read_class_folders
 from fbaug.data.pairing import pair_masks
 from fbaug.errors import UserError
 
-from helpers import QUICK_CLASSIFY, blob, fbaug, make_classes, save, touch
+from helpers import QUICK_CLASSIFY, blob, fbaug, make_classes, save, task, touch
 
 
 def test_clutter_is_neither_image_nor_class():
@@ -74,15 +74,16 @@ def test_an_image_outside_the_class_folders_is_left_out_and_named(caplog):
 @pytest.mark.parametrize("layout", ["PACS", "kfold", "pacs/images", "datasets/PACS/kfold", "."])
 def test_pacs_is_found_in_each_layout(layout):
     touch(*(f"root/{place}/{domain}/dog/x.jpg" for domain in pacs.COUNTS for place in (layout, "PACS_masks")))
-    assert pacs.locate(Path("root")) == Path("root", layout)
+    assert task("experiment=pacs_single", "data.root=root").data.folder(False) == Path("root", layout)
 
 
 def test_pacs_labels_never_shift():
     touch("PACS/photo/dog/x.jpg", "PACS/photo/horse/x.jpg", "PACS/sketch/horse/x.jpg", "PACS/cartoon/backup/x.jpg")
-    assert pacs.read_domain(Path("PACS"), "photo", pacs.CLASSES).labels.tolist() == [0, 4]
-    assert pacs.read_domain(Path("PACS"), "sketch", pacs.CLASSES).labels.tolist() == [4]
-    with pytest.raises(UserError, match="cartoon/backup"):
-        pacs.read_domain(Path("PACS"), "cartoon", pacs.CLASSES)
+    read = task("experiment=pacs_single").data.read
+    assert read(Path("PACS"), "P", pacs.CLASSES).labels.tolist() == [0, 4]
+    assert read(Path("PACS"), "S", pacs.CLASSES).labels.tolist() == [4]
+    with pytest.raises(UserError, match=r"(?s)cartoon.*backup"):
+        read(Path("PACS"), "C", pacs.CLASSES)
 
 
 def test_masks_pair_by_relative_path_and_stem():

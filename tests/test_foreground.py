@@ -174,7 +174,7 @@ def test_a_segmenter_that_the_user_names_wins_over_the_folder_beside(bright_segm
     make_classes("d", "ab", 2, "d_masks")
     train(*QUICK_CLASSIFY, "data.root=d")
     train("-m", *QUICK_CLASSIFY, "data.root=d", "masks=u2net,sam2")
-    records = train(*QUICK_CLASSIFY, "data.root=d", "masks.segmenter=u2netp")
+    records = train(*QUICK_CLASSIFY, "data.root=d", "masks=u2netp")
     assert sorted(record.masks["source"] for record in records) == ["folder d_masks", "sam2", "u2net", "u2netp"]
     shutil.rmtree("d_masks")
     assert train(*QUICK_CLASSIFY, "data.root=d") == records

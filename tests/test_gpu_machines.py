@@ -13,11 +13,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from adacontrast import neighbours
-from adacontrast.step import AdaContrast, AdaptSchedule
+from adacontrast.step import AdaContrast
 from fbaug.data.cache import TRAINING_BYTES
 from fbaug.errors import UserError
 from fbaug.masks.prediction import BATCH_PIXELS
-from fbaug.masks.u2net import U2Net, U2NetSegmenter
+from fbaug.masks.u2net import U2Net, U2NetScores
 from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
 from fbaug.system import gpus
@@ -25,10 +25,10 @@ from fbaug.system.hardware import Hardware, claim
 from fbaug.training.classifier import build_classifier
 from fbaug.training.loop import train_step
 from fbaug.training.supervised import Examples
-from reid.step import ReidLearner, ReidSchedule
-from reid.task import build_network
+from reid.head import build_network
+from reid.step import ReidLearner
 
-from helpers import config, make_augment, make_inputs
+from helpers import make_augment, make_inputs, task
 
 META = Hardware(torch.device("meta"))
 GIB = 1 << 30
@@ -126,7 +126,7 @@ def test_faiss_takes_little_memory(monkeypatch):
 @pytest.mark.parametrize(("platform", "search"), [("darwin", "torch"), ("win32", "torch"), ("linux", "faiss")])
 def test_faiss_is_used_only_where_it_cannot_abort_the_process(platform, search, monkeypatch):
     monkeypatch.setattr(neighbours, "sys", SimpleNamespace(platform=platform))
-    assert neighbours.get_search("faiss").__name__ == f"{search}_search"
+    assert neighbours.get_search("auto").__name__ == f"{search}_search"
 
 
 class PeakMemory(TorchDispatchMode):
@@ -159,16 +159,16 @@ def train_and_score(learner):
 
 
 def adapt_on_pacs():
-    image = Preprocessing(**config("task/pacs")["image"])
+    image = task("experiment=pacs_single").image
     network = build_classifier(Backbone(backbone="resnet18", pretrained=False), image, "abcdefg").place(META)
-    schedule = AdaptSchedule(**config("part/adapt") | {"search": "torch"})
-    learner = AdaContrast(network, make_inputs(META.device, 128, 256), schedule, make_augment(p=0.8))
+    schedule = task("experiment=pacs_single", "adapt.search=torch").adapt
+    learner = AdaContrast(network, make_inputs(META.device, 128, 256), schedule, make_augment(p=0.8)).to(META.device)
     train_and_score(learner)
 
 
 def reid_with_efficientnet():
-    preset, schedule = config("model/efficientnet_b4"), ReidSchedule(**config("task/reid")["train"])
-    model = Backbone(backbone=preset["backbone"], options=preset["options"], pretrained=False)
+    chosen = task("experiment=reid_market", "model=efficientnet_b4", "model.pretrained=false")
+    model, schedule = chosen.model, chosen.train
     image = Preprocessing(resize=(256, 128), crop=(256, 128), interpolation="bicubic")
     network = build_network(model, image, list(map(str, range(751))), schedule).place(META)
     examples = Examples.of(make_inputs(META.device, 2, 256), np.arange(2))
@@ -176,7 +176,7 @@ def reid_with_efficientnet():
 
 
 def masks_from_u2net():
-    segmenter = U2NetSegmenter(U2Net(small=False).eval()).to("meta")
+    segmenter = U2NetScores(U2Net(small=False).eval()).to("meta")
     images = torch.empty(BATCH_PIXELS["cuda"] // 320**2, 3, 320, 320, device="meta")
     with torch.no_grad():
         segmenter.network(images)

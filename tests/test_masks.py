@@ -9,12 +9,11 @@ from fbaug import load_mask
 from fbaug.data.folders import find_images
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.errors import UserError
-from fbaug.masks import MaskSource
 from fbaug.masks.prediction import predict_masks
-from fbaug.masks.u2net import U2Net, U2NetSegmenter, load_u2net
+from fbaug.masks.u2net import U2Net, U2NetScores, load_u2net
 from fbaug.system.hardware import Hardware
 
-from helpers import Bright, make_classes, save
+from helpers import Bright, make_classes, save, task
 
 CPU = Hardware(torch.device("cpu"))
 BF16 = Hardware(torch.device("cpu"), bf16=True)
@@ -38,7 +37,7 @@ def test_the_segmenter_follows_the_makers_recipe():
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     saliency = network.eval()((image / image.max() - mean) / std).sigmoid()
     expected = (saliency - saliency.min()) / (saliency.max() - saliency.min()) > 0.5
-    segmenter = U2NetSegmenter(network)
+    segmenter = U2NetScores(network)
     assert ((segmenter(torch.cat([image, image * 0]))[:1] > 0) == expected).float().mean() > 0.999
     assert segmenter(image * 0).isfinite().all()
     with BF16.autocast():
@@ -81,14 +80,14 @@ def test_sam2_runs_at_a_size_that_is_not_square(hardware):
 
     transformers.Sam2Model(transformers.Sam2Config()).save_pretrained("sam2")
     save("d/a.png", np.random.default_rng(0).integers(256, size=(50, 21, 3), dtype=np.uint8))
-    masks = MaskSource(segmenter="sam2", weights="sam2", size=(64, 32)).files(find_images(Path("d")), hardware)
+    masks = task("masks=sam2", "masks.weights=sam2", "masks.size=[64,32]").masks.files(find_images(Path("d")), hardware)
     assert load_mask(masks.path(0)).shape == (50, 21)
 
 
 def test_u2net_against_its_makers_masks(outside):
     folder = outside("FBAUG_TEST_U2NET_DATA")
     images = find_images(folder / "test_images")
-    masks = MaskSource(weights=outside("FBAUG_TEST_U2NETP")).files(images, CPU)
+    masks = task(f"masks.weights={outside('FBAUG_TEST_U2NETP')}").masks.files(images, CPU)
     overlaps = []
     for row, name in enumerate(images.names):
         ours, theirs = load_mask(masks.path(row)), load_mask((folder / "u2netp_results" / name).with_suffix(".png"))

@@ -1,16 +1,20 @@
 """What an import loads, and the project as a wheel."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
 
-from helpers import ROOT
+from fbaug.system.extras import EXTRAS
+
+from helpers import ROOT, TINY, make_classes, write_files
 
 
 def output_of(*command, **options):
@@ -58,10 +62,20 @@ def test_imports_go_one_way():
         "fbaug/data": ("fbaug.masks", "fbaug.training"),
         "fbaug/masks": ("fbaug.training",),
         "fbaug/report": ("torch", "fbaug.training"),
+        "fbaug/training": ("fbaug.adaptation", "fbaug.tasks", "fbaug.commands"),
+        "fbaug/adaptation": ("fbaug.tasks", "fbaug.commands"),
     }
     assert not [
         (folder, name) for folder, names in forbidden.items() for name in imported(folder) if name.startswith(names)
     ]
+
+
+def test_requirements_txt_lists_the_dependencies_and_every_extra():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    lines = (line.partition("#")[0].strip() for line in (ROOT / "requirements.txt").read_text().splitlines())
+    assert extras["all"] == [f"fbaug[{','.join(sorted(EXTRAS))}]"]
+    assert set(filter(None, lines)) == {*project["dependencies"], *(entry for name in EXTRAS for entry in extras[name])}
 
 
 def test_the_wheel_trains_and_reports_in_a_new_environment():
@@ -73,13 +87,26 @@ def test_the_wheel_trains_and_reports_in_a_new_environment():
     output_of(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", "source")  # through the sdist
     shutil.rmtree("source")
     venv.create("env")
-    # The new environment borrows the dependencies, which take gigabytes, and gets fbaug from the wheel alone.
     output_of(
         sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--no-deps", *Path("dist").glob("*.whl")
     )
-    next(Path("env").glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    # It borrows the dependencies, which take gigabytes, but none of the extras, and gets fbaug from the wheel alone.
+    packages = next(Path("env").glob("lib/*/site-packages"))
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if not re.search("fbaug|faiss|wandb|onnx|transformers|submitit|hydra_plugins", package.name):
+            (packages / package.name).symlink_to(package)
 
-    assert "T→F" in output_of("env/bin/fbaug", "train", "source.epochs=1", "adapt.epochs=1")
-    assert "T→F" in output_of("env/bin/fbaug", "report", "outputs")
+    write_files(ROOT / "docs/extending.md")
+    for seed, domain in enumerate(["day", "night"]):
+        make_classes(f"traffic/{domain}", "ab", 4, seed=seed)
+    train = ["env/bin/fbaug", "train", "--config-dir", "my", "-m", "source.epochs=1", "adapt.epochs=1"]
+    output_of(*train, "augment=moco,fbaug,grey_background")
+    output_of(*train, "experiment=benchmark", "data=traffic", "augment=moco", *TINY)
+    report = output_of("env/bin/fbaug", "report", "outputs")
+    assert re.search(r"grey_background +ours +[\d.]+ \(n=1\)\n +gain over moco", report)
+    assert re.search(r"day→night +night→day +average\n.*\n.*moco +ours( +[\d.]+ \(n=1\)){3}", report)
+    refusal = subprocess.run([*train, "hydra/launcher=slurm"], capture_output=True, text=True, check=False)
+    assert "pip install '.[slurm]'" in refusal.stderr
+
     output_of("env/bin/fbaug", "report")
     assert Path("results/tables.md").read_text() == (ROOT / "results/tables.md").read_text()

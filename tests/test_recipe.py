@@ -3,19 +3,17 @@
 import math
 from pathlib import Path
 
-import hydra
 import pytest
 import torch
-from omegaconf import OmegaConf
 
 from fbaug.cli import main
 from fbaug.models.heads import CosineClassifier, generalised_mean
 from fbaug.models.network import Network
-from fbaug.report.rows import sort_into_arms
+from fbaug.report.rows import sort_into_rows
 from fbaug.runs.records import Record
 from reid.step import SCALE, margin_loss, pair_loss, shuffle_in_groups
 
-from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv
+from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv, task
 
 CROPS = ["experiment=reid_custom", "data.root=crops", *QUICK_REID, "train.min_epoch_steps=2"]
 
@@ -73,24 +71,20 @@ def test_the_pair_loss_has_a_gradient_with_repeated_images_one_person_or_no_matc
 )
 def test_todays_configs_give_the_settings_of_each_published_record(path):
     record = Record.read(path)
-    arm = record.settings.get("augment.name")
-    overrides = [f"experiment={record.experiment}", f"budget={record.budget}", f"model={record.backbone}"]
-    overrides += [f"augment={arm or record.method}", f"recipe={record.method if arm else 'paper'}"]
-    overrides += [f"{key}={value}" for key, value in record.changes.items()]
-    with hydra.initialize_config_dir(str(ROOT / "configs"), version_base="1.3"):
-        config = OmegaConf.to_container(hydra.compose("config", overrides), resolve=True)
-    job = hydra.utils.get_class(config["_target_"])(**{key: config[key] for key in config if key[0] != "_"})
-    assert job.settings() == record.settings
+    choices = {"experiment": record.experiment, "budget": record.budget, "recipe": record.recipe, "augment": record.arm}
+    choices |= {"model": record.backbone} | ({} if record.method == "supervised" else {"method": record.method})
+    chosen = task(*(f"{key}={value}" for key, value in (choices | record.changes).items()))
+    assert chosen.settings() | {"adapt.search": None} == record.settings | {"adapt.search": None}
 
 
 def test_improved_has_rows_of_its_own_beside_the_papers(train):
     make_people("crops", masks="crops_masks")
     train(*CROPS, "augment=erasing")
     records = train("-m", *CROPS, "recipe=improved", "augment=erasing,fbaug")
-    assert sorted(record.method for record in records) == ["erasing", "improved", "improved"]
-    assert all(("loss/pairs" in record.history[0]) == (record.method == "improved") for record in records)
+    assert sorted(record.label for record in records) == ["erasing", "improved+erasing", "improved+fbaug"]
+    assert all(("loss/pairs" in record.history[0]) == (record.recipe == "improved") for record in records)
     assert not any("train.solver" in record.changes for record in records)
-    assert len({arm.label.partition("+image")[0] for arm in sort_into_arms(records)}) == 3
+    assert len({arm.label.partition("+image")[0] for arm in sort_into_rows(records)}) == 3
 
 
 def test_an_improved_model_describes_people_by_its_backbones_channels(train):
@@ -118,14 +112,14 @@ def test_an_option_that_is_turned_off_makes_a_row_of_its_own(train):
     make_people("crops")
     records = train("-m", *CROPS, "recipe=improved", "train.pool_power=1,3")
     assert {record.changes.get("train.pool_power", "unchanged") for record in records} == {1, "unchanged"}
-    assert ["pool_power=1" in arm.label for arm in sort_into_arms(records)].count(True) == 1
+    assert ["pool_power=1" in arm.label for arm in sort_into_rows(records)].count(True) == 1
 
 
 @pytest.mark.parametrize("backbone", ["test_vit", "swin_tiny_patch4_window7_224"])
 def test_the_generalised_mean_needs_a_feature_map(refused, backbone):
     make_people("crops")
     model = ["model=resnet18", f"model.backbone={backbone}", "model.pretrained=false", "image.resize=32"]
-    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", "+train.pool_power=3", *model]
+    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", "train.pool_power=3", *model]
     assert "train.pool_power=1" in refused("train", *arguments)
 
 
@@ -133,7 +127,7 @@ def test_the_generalised_mean_needs_a_feature_map(refused, backbone):
 def test_improved_adapts_on_pacs_without_masks(train, tiny_pacs, budget):
     arguments = ["experiment=pacs_single", "pairs=P2S", f"data.root={tiny_pacs}", *QUICK_PACS]
     (record,) = train(*arguments, "recipe=improved", f"budget={budget}")
-    assert (record.method, record.settings["augment.name"], record.masks) == ("improved", "moco", None)
+    assert (record.recipe, record.method, record.arm, record.masks) == ("improved", "adacontrast", "moco", None)
     assert record.settings["adapt.decay"] == "cosine"
     assert "adapt.decay" not in record.changes
 

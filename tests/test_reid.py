@@ -3,21 +3,28 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from torchvision.transforms.v2.functional import horizontal_flip
 
 from fbaug.errors import UserError
 from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
+from fbaug.system.hardware import Hardware
+from fbaug.training.supervised import Examples
 from reid.datasets import People, PeopleSource
-from reid.step import ReidSchedule
-from reid.task import build_network, first_of_each
+from reid.head import build_network
+from reid.step import ReidLearner
+from reid.task import first_of_each
 
-from helpers import QUICK_REID, config, make_people, weights_in
+from helpers import QUICK_REID, changed, make_inputs, make_network, make_people, task, weights_in
+
+CPU = Hardware(torch.device("cpu"))
 
 
 def test_the_network_has_the_papers_size():
     image = Preprocessing(resize=(256, 128), crop=(256, 128), interpolation="bicubic")
-    model, schedule = Backbone(backbone="resnet18", pretrained=False), ReidSchedule(**config("task/reid")["train"])
+    model, schedule = Backbone(backbone="resnet18", pretrained=False), task("experiment=reid_market").train
     network = build_network(model, image, list(map(str, range(751))), schedule)
     assert round(sum(parameter.numel() for parameter in network.parameters()) / 1e6, 1) == 11.8
     assert network.classifier.weight.std().item() == pytest.approx(0.001, rel=0.02)
@@ -72,7 +79,7 @@ def test_duke_with_each_arm(train):
     make_people("data/DukeMTMC-reID", "{person:04d}_c{camera}_f{shot:07d}.jpg", masks="masks")
     arms = "augment=none,grayscale,erasing,fbaug,fbaug_erasing"
     records = train("-m", "experiment=reid_duke", arms, "masks.root=masks", *QUICK_REID)
-    assert {record.method for record in records if record.masks} == {"fbaug", "fbaug_erasing"}
+    assert {record.arm for record in records if record.masks} == {"fbaug", "fbaug_erasing"}
     assert all(0 < record.scores["duke"]["map"] <= record.scores["duke"]["map_plain"] for record in records)
     assert len({weights["bottleneck.weight"].sum().item() for weights in weights_in("outputs").values()}) == 5
 
@@ -98,3 +105,21 @@ def test_the_demo_learns_and_draws_its_matches(train, capsys):
     assert "ours - paper" not in capsys.readouterr().out
     colours = {colour for _, colour in Image.open(next(Path("outputs").rglob("matches.png"))).getcolors(1 << 24)}
     assert {(0, 158, 115), (213, 0, 0)} <= colours
+
+
+def test_a_persons_feature_is_the_unit_sum_of_the_image_and_its_mirror():
+    network, images = make_network(CPU).eval(), torch.randint(256, (2, 3, 16, 16), dtype=torch.uint8)
+    mirrors = torch.stack([horizontal_flip(image) for image in images])
+    total = network(images)[0] + network(mirrors)[0]
+    torch.testing.assert_close(network.describe_person(images), total / total.norm(dim=1, keepdim=True))
+
+
+def test_the_shift_moves_an_image_by_up_to_its_pixels_each_way_over_black():
+    examples = Examples.of(make_inputs(CPU.device), np.arange(12))
+    schedule = changed(task("experiment=reid_market").train, shift=2, flip_p=0)
+    images = torch.full((600, 3, 16, 16), 100, dtype=torch.uint8)
+    images[:, :, 8, 8] = 255
+    views = ReidLearner(make_network(CPU), examples, schedule, None).view(images)[:, 0]
+    moves = (views == 255).nonzero()[:, 1:] - 8
+    assert moves.unique(dim=0).tolist() == [[down, right] for down in range(-2, 3) for right in range(-2, 3)]
+    assert torch.equal((views > 0).sum(dim=(1, 2)), (16 - moves.abs()).prod(dim=1))

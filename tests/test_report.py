@@ -11,7 +11,7 @@ from fbaug.cli import main
 from fbaug.report.paper import PAIRS
 from fbaug.report.plots import plots
 from fbaug.report.render import as_latex, as_markdown
-from fbaug.report.rows import sort_into_arms
+from fbaug.report.rows import sort_into_rows
 from fbaug.report.tables import all_tables
 from fbaug.runs.records import Record
 
@@ -21,16 +21,17 @@ STORED = Record.read(ROOT / "tests/stored/record.json")
 IDS = count()
 
 
-def record(method="fbaug", setting="P2S", seed=0, accuracy=70.0, **fields):
+def record(arm="fbaug", setting="P2S", seed=0, accuracy=70.0, **fields):
     scores = {setting: {"accuracy": accuracy, "source_only": 30.0, "oracle": accuracy + 2}}
     plain = {"experiment": "pacs_single", "budget": "cpu", "backbone": "resnet18", "changes": {}, "scores": scores}
-    return replace(STORED, id=str(next(IDS)), method=method, setting=setting, seed=seed, **plain | fields)
+    plain["data"] = {"name": "pacs", "pairs": list(PAIRS), "metric": "accuracy"}
+    return replace(STORED, id=str(next(IDS)), arm=arm, setting=setting, seed=seed, **plain | fields)
 
 
 def cells(records, title="Table 1"):
     """The tables whose title has this start, each as {(method, figure, column): text}."""
     tables = []
-    for table in all_tables(sort_into_arms(records)):
+    for table in all_tables(sort_into_rows(records)):
         if table.title.startswith(title):
             tables.append({})
             place, method = table.header.index("figure"), ""
@@ -55,8 +56,8 @@ def test_means_spreads_differences_and_paired_gains():
 
 def test_a_recipe_shares_the_table_of_its_budget_in_rows_of_its_own():
     def improved(arm, accuracy, **changes):
-        settings = STORED.settings | {"augment.name": arm, "adapt.lr": 1, "adapt.solver": "adam"} | changes
-        return record("improved", accuracy=accuracy, settings=settings, changes=changes)
+        settings = STORED.settings | {"adapt.lr": 1, "adapt.solver": "adam"} | changes
+        return record(arm, recipe="improved", accuracy=accuracy, settings=settings, changes=changes)
 
     others = [improved("moco", 80), improved("fbaug", 81), improved("fbaug", 82, **{"adapt.epochs": 9})]
     (table,) = cells([record(), *others])
@@ -65,6 +66,15 @@ def test_a_recipe_shares_the_table_of_its_budget_in_rows_of_its_own():
     assert table["improved+moco", "gain over fbaug", "P→S"] == "+10.0 (n=1)"
     (ablation,) = cells([record(), *others], "Table 3")
     assert {method for method, _, _ in ablation} == {"moco", "bps", "fpn", "fbaug"}
+
+
+def test_other_methods_share_table_1_in_rows_of_their_own():
+    own = {"settings": STORED.settings | {"adapt.solver": "adam"}, "inputs": STORED.inputs | {"method": "abc"}}
+    runs = [record("moco"), record("none", method="tent", accuracy=60, **own), record(method="tent", **own)]
+    (table,) = cells(runs)
+    assert table["tent", "gain over moco", "P→S"] == "-10.0 (n=1)"
+    assert table["tent+fbaug", "ours", "P→S"] == "70.0 (n=1)"
+    assert ("tent+fbaug", "paper", "P→S") not in table
 
 
 def test_an_average_needs_all_its_cells():
@@ -111,7 +121,7 @@ def test_a_demo_is_never_set_beside_the_paper():
 
 
 def test_a_folders_name_stays_text():
-    tables = all_tables(sort_into_arms([record(setting="data-1", experiment="classify", data={"name": "<b>|50%_\\x"})]))
+    tables = all_tables(sort_into_rows([record(setting="data-1", experiment="classify", data={"name": "<b>|50%_\\x"})]))
     assert r"&lt;b>\|50%\_\\x" in as_markdown(tables)
     assert r"$<$b$>$$|$50\%\_\textbackslash{}x" in as_latex(tables)
 
@@ -173,12 +183,12 @@ def test_only_the_papers_setting_gets_the_papers_figure(changes):
 
 def test_runs_of_two_revisions_of_the_method_are_never_averaged():
     old, new = record(setting="P2A"), record(inputs=STORED.inputs | {"revision": "2"})
-    assert [arm.budget for arm in sort_into_arms([old, new])] == ["cpu+revision=1", "cpu+revision=2"]
+    assert [arm.budget for arm in sort_into_rows([old, new])] == ["cpu+revision=1", "cpu+revision=2"]
 
 
 def test_two_versions_of_a_folder_have_different_labels():
     runs = [record(setting=f"data-{tag}", experiment="classify", data={"name": name}) for tag, name in enumerate("aab")]
-    (table,) = all_tables(sort_into_arms(runs))
+    (table,) = all_tables(sort_into_rows(runs))
     assert [row[0] for row in table.rows if row[0]] == ["a (data-0)", "a (data-1)", "b"]
 
 
@@ -189,14 +199,14 @@ def test_source_models_that_differ_only_in_their_seed_are_averaged(seeds, train)
         train(*QUICK_CLASSIFY, "augment=none", "data.root=d", f"seed={seed}", f"train.lr={rate}", output=name)
         model = next(Path(name).rglob("model.pt"))
         records = train(*QUICK_ADAPT, "data.root=d", f"source_model={model}", f"seed={adapt_seed}")
-    assert sorted(sorted(run.seed for run in arm.records) for arm in sort_into_arms(records)) == [[0, 1], [2]]
+    assert sorted(sorted(run.seed for run in arm.records) for arm in sort_into_rows(records)) == [[0, 1], [2]]
 
 
 def test_market_at_the_papers_budget_is_drawn_over_the_authors_curves():
     history = [{"epoch": 1, "loss": 5.0, "accuracy": 16.0}]
     fields = {"experiment": "reid_market", "budget": "paper", "scores": {"market1501": {"map": 1}}, "history": history}
     runs = [record("erasing", "market1501", **fields), record("fbaug", "market1501", **fields)]
-    panels = next(plot.panels for plot in plots(sort_into_arms(runs)) if plot.name == "market-beside-authors.png")
+    panels = next(plot.panels for plot in plots(sort_into_rows(runs)) if plot.name == "market-beside-authors.png")
     ((ours, theirs),) = panels["resnet18: training loss"].values()  # the authors did not run fbaug alone
     assert (ours, theirs[0], len(theirs)) == ([(1, 5.0)], (1, 5.2633), 30)
 

@@ -1,13 +1,13 @@
 import pytest
 import torch
 
-from fbaug.training.supervised import SupervisedSchedule
+from fbaug.system.hardware import Hardware
 
-from helpers import config
+from helpers import changed, make_network, task
 
 
 def schedule(**changes):
-    return SupervisedSchedule(**config("task/reid")["train"] | changes)
+    return changed(task("experiment=reid_market").train, **changes)
 
 
 def test_the_reid_rates_drop_after_epoch_20():
@@ -30,3 +30,11 @@ def test_no_batch_is_short_and_no_epoch_is_empty(images, least, shape):
     batches = schedule(min_epoch_steps=least).batches(images, lambda: torch.randperm(images))
     assert batches.shape == shape
     assert len(batches[:2].unique()) == batches[:2].numel()
+
+
+def test_every_layer_after_the_backbone_gets_the_tenfold_rate():
+    network = make_network(Hardware(torch.device("cpu")))
+    names = {weight: name.partition(".")[0] for name, weight in network.named_parameters()}
+    groups = zip(schedule().rates(0, 10), schedule().optimizer(network).param_groups, strict=True)
+    rates = {(names[weight], rate) for rate, group in groups for weight in group["params"]}
+    assert rates == {("backbone", 0.005), ("bottleneck", 0.05), ("norm", 0.05), ("classifier", 0.05)}

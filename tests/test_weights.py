@@ -8,13 +8,13 @@ import timm
 import torch
 
 from fbaug.errors import UserError
-from fbaug.masks.sam2 import Sam2Segmenter
+from fbaug.masks.sam2 import Sam2Scores
 from fbaug.models.backbones import Backbone, create_backbone
 from fbaug.system.hardware import Hardware
 
-from helpers import config, make_network
+from helpers import make_network, task
 
-OPTIONS = config("model/tiny")["options"]
+OPTIONS = task().model.options
 
 
 def random_weights(**options):
@@ -100,4 +100,4 @@ def test_a_sam2_folder_that_lacks_a_tensor_is_refused():
     transformers.Sam2Config().save_pretrained("sam2")
     safetensors.torch.save_file({"other": torch.zeros(1)}, "sam2/model.safetensors", {"format": "pt"})
     with pytest.raises(UserError, match="lacks these tensors of SAM 2"):
-        Sam2Segmenter("sam2", (64, 64))
+        Sam2Scores("sam2", (64, 64))

@@ -1,5 +1,4 @@
 # Random Erasing (Zhong et al., 2020).
 defaults: [none, _self_]
 
-name: erasing
 erasing_p: 0.5

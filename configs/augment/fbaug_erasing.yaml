@@ -1,7 +1,6 @@
 # What the released code runs for "Ours" in Table 4: a milder augmentation, and then Random Erasing.
 defaults: [fbaug, _self_]
 
-name: fbaug_erasing
 noise_p: 0.5
 shuffle_p: 0.5
 noise_area: [0.12, 0.3]

@@ -1,5 +1,4 @@
 # Random Grayscale (Gong et al., 2021).
 defaults: [none, _self_]
 
-name: grayscale
 grayscale_p: 0.5

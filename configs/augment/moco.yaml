@@ -1,4 +1,2 @@
 # The baseline of adaptation: AdaContrast's own MoCo v2 views.
 defaults: [none, _self_]
-
-name: moco

@@ -1,6 +1,5 @@
 # The baseline of supervised training: a crop and a flip only.
 defaults: [fbaug, _self_]
 
-name: none
 noise_p: 0.0
 shuffle_p: 0.0

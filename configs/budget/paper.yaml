@@ -1,3 +1,3 @@
 # @package _global_
-# The paper's sizes and lengths, which the files in task/ hold.
+# The paper's sizes and lengths. It chooses preset/<task>/<recipe>/paper.yaml.
 budget: paper

@@ -1,10 +1,9 @@
 # @package _global_
 # python train.py experiment=adapt source_model=FILE data.root=DIR
+# Adapt a trained model to your own unlabelled images.
 defaults:
-  - override /masks: beside_or_u2net
-  - override /model: null
-  - override /task: adapt
+  - override /preset: adapt/${recipe}/${budget}
+  - override /method: adacontrast
   - _self_
 
 name: adapt
-augment: {shuffle_empty: false} # an empty mask has missed the object, which a shuffle would cut up

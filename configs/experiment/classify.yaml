@@ -1,9 +1,8 @@
 # @package _global_
 # python train.py experiment=classify data.root=DIR
+# Train a classifier on your own labelled images.
 defaults:
-  - override /masks: beside_or_u2net
-  - override /task: classify
+  - override /preset: classify/${recipe}/${budget}
   - _self_
 
 name: classify
-augment: {shuffle_empty: false} # an empty mask has missed the object, which a shuffle would cut up

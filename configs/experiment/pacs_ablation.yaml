@@ -1,6 +1,6 @@
 # @package _global_
 # python train.py -m experiment=pacs_ablation
-# Table 3. Its cells are those of pacs_single, so neither experiment repeats the other's.
+# Table 3. It shares its runs with pacs_single, so neither experiment repeats the other's.
 defaults: [pacs_single, _self_]
 
 hydra:

@@ -1,7 +1,13 @@
 # @package _global_
 # python train.py experiment=pacs_multi
 # A row of Table 2: one model adapts to the union of the other three domains.
-name: pacs_multi
+defaults:
+  - override /preset: pacs/${recipe}/${budget}
+  - override /data: pacs
+  - override /method: adacontrast
+  - _self_
+
+name: ${data.name}_multi
 pairs: [P2ACS, A2PCS]
 multi_target: true
-augment: {p: 0.5}
+rho: 0.5

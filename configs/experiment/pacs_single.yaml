@@ -1,6 +1,11 @@
 # @package _global_
 # python train.py experiment=pacs_single
 # A row of Table 1: one source domain, one target.
-name: pacs_single
-pairs: [P2A, P2C, P2S, A2P, A2C, A2S]
-augment: {p: 0.8}
+defaults:
+  - override /preset: pacs/${recipe}/${budget}
+  - override /data: pacs
+  - override /method: adacontrast
+  - _self_
+
+name: ${data.name}_single
+rho: 0.8

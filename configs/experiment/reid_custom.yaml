@@ -2,11 +2,11 @@
 # python train.py experiment=reid_custom data.root=DIR
 # Your own crops, laid out and named as Market-1501's are.
 defaults:
+  - override /preset: reid/${recipe}/${budget}
   - override /masks: beside_or_sam2
-  - override /task: reid
   - _self_
 
 name: reid_custom
 data: {name: custom, root: '???'}
-augment: {shuffle_empty: false} # an empty mask has missed the object, which a shuffle would cut up
+shuffle_empty: false # an empty mask has missed the object, which a shuffle would cut up
 train: {min_epoch_steps: 10}

@@ -2,8 +2,7 @@
 # python train.py experiment=reid_duke data.root=DIR
 # Table 4 on your own copy of DukeMTMC-reID.
 defaults:
-  - override /masks: sam2
-  - override /task: reid
+  - override /preset: reid/${recipe}/${budget}
   - _self_
 
 name: reid_duke

@@ -2,8 +2,7 @@
 # python train.py experiment=reid_market
 # Table 4 on Market-1501.
 defaults:
-  - override /masks: sam2
-  - override /task: reid
+  - override /preset: reid/${recipe}/${budget}
   - _self_
 
 name: reid_market
@@ -11,3 +10,4 @@ data:
   name: market1501
   root: data
   download: false # true accepts its research-only terms and fetches it from its makers
+  url: null # of a mirror of its zip file

@@ -1,4 +1,4 @@
 # The small U²-Net (4.7 MB).
 defaults: [u2net, _self_]
 
-segmenter: u2netp
+small: true

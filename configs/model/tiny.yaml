@@ -1,6 +1,4 @@
 # A narrow ResNet from random weights, for the demos.
-defaults: [resnet18, _self_]
-
 backbone: resnet10t
 pretrained: false
 options: {channels: [16, 32, 64, 64], stem_width: 8}

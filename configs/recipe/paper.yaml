@@ -1,3 +1,3 @@
 # @package _global_
-# The paper's networks, losses and optimisers, which the files in task/ hold.
+# The paper's networks, losses and optimisers. It chooses the folder preset/<task>/paper/.
 recipe: paper

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adacontrast.step import AdaContrast
+from fbaug.adaptation.method import Method
 from fbaug.data.labelled import UNLABELLED
 from fbaug.models.files import MODEL_FILE
 from fbaug.runs.records import Scores
@@ -36,7 +36,9 @@ def answers_for(labels: dict[str, np.ndarray]) -> Answers | None:
     return Answers(rows, joined[rows], settings) if len(rows) else None
 
 
-def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> tuple[Scores, dict[str, Any]]:
+def adapt_and_score(
+    learner: Method, run: Run, answers: Answers | None, with_class_mean: bool
+) -> tuple[Scores, dict[str, Any]]:
     """Adapt and save the last epoch. Returns the scores and details of the record, which are empty without answers."""
     network, images = learner.network, learner.target.images
     latest: list[Tensor] = []
@@ -49,6 +51,8 @@ def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> 
         hits = predicted == answers.labels
         latest[:] = [hits]
         parts = {f"accuracy/{setting}": percent(hits[rows]) for setting, rows in answers.settings.items()}
+        for setting, rows in answers.settings.items() if with_class_mean and len(answers.settings) > 1 else ():
+            parts[f"class_mean/{setting}"] = class_mean(hits[rows], answers.labels[rows])
         return {"accuracy": percent(hits), "class_mean": class_mean(hits, answers.labels), **parts}
 
     fit(learner, learner.schedule, run, evaluate, score_start=answers is not None)
@@ -63,5 +67,8 @@ def adapt_and_score(learner: AdaContrast, run: Run, answers: Answers | None) -> 
     scores, per_class = {}, {}
     for setting, rows in answers.settings.items():
         scores[setting] = {metric: row[f"accuracy/{setting}"] for metric, row in epochs.items()}
+        if with_class_mean:
+            key = f"class_mean/{setting}" if len(answers.settings) > 1 else "class_mean"
+            scores[setting] |= {"class_mean": run.history[-1][key], "source_only_class_mean": run.history[0][key]}
         per_class[setting] = percent_by_class(latest[0][rows], answers.labels[rows], network.spec.classes)
     return scores, {"oracle_epoch": oracle["epoch"], "per_class": per_class}

@@ -5,7 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from fbaug.commands.options import check_apart
+from fbaug.commands.options import read_config
+from fbaug.commands.outputs import check_apart
 from fbaug.data.files import Files, read_all
 from fbaug.data.folders import MASKS_MARK, find_images
 from fbaug.data.images import read_mask
@@ -14,20 +15,30 @@ from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside, match_masks, output_stems, pair_masks, refuse_unrelated_masks
 from fbaug.errors import UserError
 from fbaug.masks import MaskSource
-from fbaug.settings import validate
+from fbaug.settings import checked
 from fbaug.system.hardware import claim, tune_process
 from fbaug.system.storage import atomic, sole_writer
 
 log = logging.getLogger(__name__)
 
 
-def run(images: Path, output: Path | None, overwrite: bool, device: str, **segmenter: Any) -> None:
+def run(
+    images: Path,
+    output: Path | None,
+    overwrite: bool,
+    device: str,
+    config_dir: Path | None,
+    segmenter: str | None,
+    **settings: Any,
+) -> None:
     tune_process()
     files = find_images(images)
     output = output or beside(files.root, "masks")
     check_apart(output, files.root)
-    chosen = {name: value for name, value in segmenter.items() if value is not None}
-    source = validate(MaskSource, chosen)
+    chosen = {name: value for name, value in settings.items() if value is not None}
+    with checked():
+        source = MaskSource.from_config(read_config(config_dir, segmenter)["masks"] | chosen)
+    identity = source.identity(files)
 
     with sole_writer(output):
         existing = match_masks(files, output) if output.is_dir() else [[]] * len(files)
@@ -37,7 +48,7 @@ def run(images: Path, output: Path | None, overwrite: bool, device: str, **segme
         if overwrite:
             rows = list(range(len(files)))
         else:
-            rows = _missing_or_outdated(files, existing, notes, source, is_chosen=bool(chosen))
+            rows = _missing_or_outdated(files, existing, notes, identity, is_chosen=bool(segmenter or chosen))
         with claim(device) as hardware:
             predicted = source.files(files.subset(rows), hardware)
 
@@ -48,7 +59,7 @@ def run(images: Path, output: Path | None, overwrite: bool, device: str, **segme
         for row, mask in zip(rows, read_all(read_mask, map(predicted.path, range(len(rows)))), strict=True):
             name = existing[row][0] if notes[row] else f"{stems[row]}.png"
             with atomic(output / name, durable=False) as partial:
-                MaskNote(files.digests[row], source.segmenter_identity).save(mask, partial)
+                MaskNote(files.digests[row], identity).save(mask, partial)
     print(f"{output}: {MaskStatistics.of_files(pair_masks(files, output))}")
 
 
@@ -61,12 +72,12 @@ def _note(output: Path, found: list[str]) -> MaskNote | None:
 
 
 def _missing_or_outdated(
-    files: Files, existing: list[list[str]], notes: list[MaskNote | None], source: MaskSource, is_chosen: bool
+    files: Files, existing: list[list[str]], notes: list[MaskNote | None], segmenter: str, is_chosen: bool
 ) -> list[int]:
     """A predicted mask is made again if its image has changed, or if the user names another segmenter."""
     rows = {row for row, found in enumerate(existing) if not found}
     rows |= {row for row, note in enumerate(notes) if note and note.image != files.digests[row]}
-    by_another = {row for row, note in enumerate(notes) if note and note.segmenter != source.segmenter_identity}
+    by_another = {row for row, note in enumerate(notes) if note and note.segmenter != segmenter}
     if is_chosen:
         rows |= by_another
     elif rows and by_another:

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fbaug.commands.options import new_file
+from fbaug.commands.outputs import new_file
 from fbaug.data.cache import read_resized
 from fbaug.data.files import read_all
 from fbaug.data.folders import find_images

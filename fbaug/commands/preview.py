@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fbaug.commands.options import check_apart, mask_source, new_file
+from fbaug.commands.options import mask_source, read_config
+from fbaug.commands.outputs import check_apart, new_file
 from fbaug.data.files import Files, read_all
 from fbaug.data.folders import find_images, is_sheet
 from fbaug.data.images import read_image, read_mask_for
@@ -29,11 +30,18 @@ SAMPLE = 4  # without a folder of masks, this many images are segmented for each
 
 
 def run(
-    images: Path, output: Path | None, masks: Path | None, count: int, seed: int, device: str, **segmenter: Any
+    images: Path,
+    output: Path | None,
+    masks: Path | None,
+    count: int,
+    seed: int,
+    device: str,
+    config_dir: Path | None,
+    **options: Any,
 ) -> None:
     tune_process()
     files = find_images(images)
-    source = mask_source(files.root, masks, **segmenter)
+    source = mask_source(read_config(config_dir, options["segmenter"]), files.root, masks, **options)
     output = output or beside(images, "preview.png")
     check_apart(output, images, source.root)
     with new_file(output, ".png", overwrite=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 from fbaug.errors import refuse_all
 from fbaug.report import files
 from fbaug.report.render import as_text
-from fbaug.report.rows import find_records, sort_into_arms
+from fbaug.report.rows import find_records, sort_into_rows
 from fbaug.report.tables import all_tables
 from fbaug.runs.records import FILE_NAME
 from fbaug.system.resources import bundled
@@ -26,12 +26,12 @@ def run(folders: list[Path], output: Path | None, collect: bool) -> None:
     if not records:
         refuse_all("No record can be read", unreadable)
         log.warning("There are no finished runs under %s", ", ".join(map(str, folders)))
-    arms = sort_into_arms([record for record in records if record.scores])
-    tables = all_tables(arms)
+    rows = sort_into_rows([record for record in records if record.scores])
+    tables = all_tables(rows)
     with sole_writer(output / "measured.csv"):
         if collect:
             files.collect(output, records)
-        files.write_report(output, arms, tables)
+        files.write_report(output, rows, tables)
     print(as_text(tables))
     log.info("Wrote measured.csv, tables.md, tables.tex and plots to %s", output)
     for problem in unreadable:

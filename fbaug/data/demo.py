@@ -11,12 +11,11 @@ from fbaug.data.files import Files
 from fbaug.data.folders import find_pictures
 from fbaug.system.storage import cache_dir, locked, recall, remember
 
-VERSION = 1  # part of the folders' names; raise it when the pictures change
-MASKS = "exact_masks"
+VERSION = 2  # part of the folders' names; raise it when the pictures change
+MASKS = "images_masks"  # beside `images`, where every task looks for them
 FINGERPRINT = "fingerprint.txt"  # written last
 SIDE = 32
-DOMAINS = {"T": "temple", "F": "flower"}
-CLASSES = tuple("0123456789")
+PHOTOS = ("temple", "flower")
 
 
 class _Studio:
@@ -28,7 +27,7 @@ class _Studio:
         self.folder = folder
         self.rng = np.random.default_rng(0)
         self.digits, self.labels = load_digits(return_X_y=True)
-        self.photos = dict(zip(DOMAINS.values(), load_sample_images().images, strict=True))
+        self.photos = dict(zip(PHOTOS, load_sample_images().images, strict=True))
 
     def ink(self, digit: int) -> np.ndarray:
         """How much of each pixel a digit covers, (SIDE, SIDE) in 0–1, moved by a few pixels."""
@@ -96,11 +95,11 @@ def _is_whole(folder: Path) -> bool:
     return expected is not None and expected == _fingerprint(folder)
 
 
-def digit_domains() -> Path:
-    """A folder with `images/<domain>/<class>/` and `MASKS` to match."""
-    return _folder("domains", _paint_domains)
+def fetch_domains(root: Path | None = None, url: str | None = None) -> Path:
+    """A folder with `<domain>/<class>/`. It takes the arguments of a benchmark's `fetch`, and needs neither."""
+    return _folder("domains", _paint_domains) / "images"
 
 
 def digit_people() -> Path:
-    """A folder with `images/` in Market-1501's layout and `MASKS` to match."""
-    return _folder("people", _paint_people)
+    """A folder in Market-1501's layout."""
+    return _folder("people", _paint_people) / "images"

@@ -1,5 +1,6 @@
-"""Foreground masks: predicted by U²-Net or SAM 2, or read from a folder."""
+"""Foreground masks: predicted by a segmenter, or read from a folder."""
 
+from fbaug.masks.segmenter import Segmenter
 from fbaug.masks.source import MaskSource
 
-__all__ = ["MaskSource"]
+__all__ = ["MaskSource", "Segmenter"]

@@ -2,10 +2,15 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fbaug.data.download import HubFile, Source, downloaded, drive_url
-from fbaug.system.storage import atomic, cache_dir, locked, sha256
+from fbaug.masks.segmenter import Segmenter
+from fbaug.settings import UserPath
+from fbaug.system.storage import DIGEST_LENGTH, atomic, cache_dir, digest, file_digest, locked, sha256
+
+VERSION = 1  # part of each predicted mask's identity; raise it when a segmenter's recipe changes
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,46 @@ PUBLISHED = {
     "u2netp": Published(_U2NETP, "e7567cde013fb64813973ce6e1ecc25a80c05c3ca7adbc5a54f3c3d90991b854", (_U2NETP,)),
     "sam2": Published("facebook/sam2.1-hiera-tiny", "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7"),
 }
+
+
+class PublishedSegmenter(Segmenter):
+    """A segmenter with published weights. A copy of them gives the same masks, wherever it came from."""
+
+    weights: UserPath | None = None  # by default the published ones
+
+    @property
+    def variant(self) -> str:
+        """Its key in `PUBLISHED`."""
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        return self._published or f"{self.variant} ({self.weights and self.weights.name})"
+
+    @cached_property
+    def identity(self) -> str:
+        weights = PUBLISHED[self._published].name if self._published else self._own_weights
+        family = "u2net" if self.variant == "u2netp" else self.variant
+        return f"{family}-{digest([VERSION, weights, self.size])}"
+
+    @cached_property
+    def _own_weights(self) -> list[str] | str:
+        """The digests of the files that `weights` names, or its name on the Hub."""
+        assert self.weights
+        if not self.weights.exists():
+            return self.weights.as_posix()
+        files = [self.weights] if self.weights.is_file() else sorted(self.weights.glob("*.safetensors"))
+        return [file_digest(file) for file in files or sorted(self.weights.glob("*.bin"))]
+
+    @property
+    def _published(self) -> str | None:
+        """The variant whose published weights these are."""
+        if not self.weights:
+            return self.variant
+        for variant, published in PUBLISHED.items():
+            if self._own_weights in (published.name, [published.sha256[:DIGEST_LENGTH]]):
+                return variant
+        return None
 
 
 def fetch_u2net(segmenter: str) -> Path:

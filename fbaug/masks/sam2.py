@@ -1,17 +1,22 @@
 """SAM 2 (Ravi et al., 2024), prompted with one box around nearly the whole image."""
 
+from typing import Self
+
 import torch
 import torch.nn.functional as F
+from pydantic import model_validator
 from torch import Tensor, nn
 
 from fbaug.errors import UserError, cause_of, refuse_all
 from fbaug.images.pictures import Size
+from fbaug.masks.published import PUBLISHED, PublishedSegmenter
+from fbaug.system import extras
 from fbaug.transforms.pixels import Normalize
 
 BOX = (0.05, 0.02, 0.95, 0.98)  # left, top, right, bottom, as shares of the image
 
 
-class Sam2Segmenter(nn.Module):
+class Sam2Scores(nn.Module):
     """uint8 (N, 3, H, W) at `size` -> scores (N, 1, H/4, W/4), positive on the foreground."""
 
     def __init__(self, weights: str, size: Size) -> None:
@@ -42,3 +47,19 @@ class Sam2Segmenter(nn.Module):
         scores = self.model(pixel_values=self.normalize(images), input_boxes=boxes, multimask_output=False).pred_masks
         # Below its native 1,024 px the decoder leaves a checkerboard in the scores; a 3×3 mean removes it.
         return F.avg_pool2d(scores[:, 0].float(), 3, stride=1, padding=1, count_include_pad=False)
+
+
+class Sam2Segmenter(PublishedSegmenter):
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(side % 32 for side in self.size):
+            raise UserError(f"SAM 2 needs a size that 32 divides, not {self.size}")
+        return self
+
+    @property
+    def variant(self) -> str:
+        return "sam2"
+
+    def build(self) -> Sam2Scores:
+        extras.require("sam2")
+        return Sam2Scores(self.weights.as_posix() if self.weights else PUBLISHED["sam2"].name, self.size)

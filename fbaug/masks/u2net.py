@@ -1,13 +1,16 @@
 """U²-Net (Qin et al., 2020), full and small. Layers carry the names that its makers' checkpoints use."""
 
 from pathlib import Path
+from typing import Self
 
 import torch
 import torch.nn.functional as F
+from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fbaug.errors import UserError, some
+from fbaug.masks.published import PublishedSegmenter, fetch_u2net
 from fbaug.models.weights import load_completely, read_weights
 from fbaug.transforms.pixels import Normalize
 
@@ -106,7 +109,7 @@ def load_u2net(weights: Path) -> U2Net:
     return network.eval()
 
 
-class U2NetSegmenter(nn.Module):
+class U2NetScores(nn.Module):
     """uint8 (N, 3, H, W) -> scores (N, 1, H, W), positive on the foreground, by the makers' recipe."""
 
     def __init__(self, network: U2Net) -> None:
@@ -123,3 +126,20 @@ class U2NetSegmenter(nn.Module):
             saliency = self.network(self.normalize(images / brightest)).sigmoid()
         # Half of the min-max stretch, without the division: a constant map gives an empty mask.
         return saliency - (saliency.amin(dim=(2, 3), keepdim=True) + saliency.amax(dim=(2, 3), keepdim=True)) / 2
+
+
+class U2NetSegmenter(PublishedSegmenter):
+    small: bool = False  # which of the published networks to download; a file of weights says itself which it is
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.weights and not self.weights.is_file():
+            raise UserError(f"The U²-Net weights {self.weights} do not exist")
+        return self
+
+    @property
+    def variant(self) -> str:
+        return "u2netp" if self.small else "u2net"
+
+    def build(self) -> U2NetScores:
+        return U2NetScores(load_u2net(self.weights or fetch_u2net(self.variant)))

@@ -14,7 +14,7 @@ from fbaug.errors import UserError, cause_of
 from fbaug.models.backbones import Backbone, create_backbone, undilate
 from fbaug.models.files import ADVICE, MODEL_FILE, load_tensors, save_tensors
 from fbaug.models.heads import CosineClassifier, generalised_mean
-from fbaug.settings import ImageSize, Settings, option
+from fbaug.settings import ImageSize, Settings
 from fbaug.system.hardware import Hardware
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
@@ -48,9 +48,9 @@ class Spec(Settings):
     feature_size: int | None  # None: no bottleneck, so the feature is as wide as what is pooled
     dropout: float = 0.0
     weight_norm: bool = False
-    dilate: bool = option(True)  # timm dilates what follows a stride that `output_stride` removed
-    pool_power: float = option(1.0)  # of `generalised_mean`; at 1 the backbone pools in its own way
-    cosine: bool = option(False)  # a `CosineClassifier` instead of a linear one
+    dilate: bool = True  # timm dilates what follows a stride that `output_stride` removed
+    pool_power: float = 1.0  # of `generalised_mean`; at 1 the backbone pools in its own way
+    cosine: bool = False  # a `CosineClassifier` instead of a linear one
 
 
 class Network(nn.Module):
@@ -115,6 +115,12 @@ class Network(nn.Module):
     def classify(self, pixels: Pixels, rows: Tensor | None = None) -> Tensor:
         """The predicted class of each image, on the host."""
         return torch.cat([self(images)[1].argmax(1) for images in self.test_views(pixels, rows)]).cpu()
+
+    @torch.no_grad()
+    def outputs(self, pixels: Pixels, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The features and logits of the test view of each image, on the device."""
+        features, logits = zip(*(self(images) for images in self.test_views(pixels, rows)), strict=True)
+        return torch.cat(features), torch.cat(logits)
 
     def save(self, path: Path) -> None:
         weights = {name: value.cpu() for name, value in self.state_dict().items()}

@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from fbaug.report.paper import ABLATION, market_curves
-from fbaug.report.rows import Arm
+from fbaug.report.rows import Row
 from fbaug.system.storage import atomic, digest
 
 Panels = dict[str, dict[str, Any]]  # title -> label -> points
@@ -24,7 +24,7 @@ COLOURS = {
     "grayscale": "C2",
     "fbaug_erasing": "C1",
 }
-SPARE_COLOURS = ["tab:purple", "tab:brown", "tab:pink", "tab:olive", "tab:cyan"]  # for all other arms
+SPARE_COLOURS = ["tab:purple", "tab:brown", "tab:pink", "tab:olive", "tab:cyan"]  # for all other rows
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Plot:
     columns: int = 3
 
 
-def plots(arms: Sequence[Arm]) -> list[Plot]:
+def plots(rows: Sequence[Row]) -> list[Plot]:
     """Budgets get a plot each."""
     found = []
-    for experiment, budget in sorted({(arm.experiment, arm.budget) for arm in arms}):
-        own = [arm for arm in arms if (arm.experiment, arm.budget) == (experiment, budget)]
+    for experiment, budget in sorted({(row.experiment, row.budget) for row in rows}):
+        own = [row for row in rows if (row.experiment, row.budget) == (experiment, budget)]
         slug = "-".join([experiment, re.split(r"\W", budget)[0], *([digest(budget)[:6]] if "+" in budget else [])])
         if (experiment, budget) == ("reid_market", "paper"):
             title = "Market-1501 at the paper's budget\n(lines: ours; circles: the authors' log)"
@@ -51,7 +51,7 @@ def plots(arms: Sequence[Arm]) -> list[Plot]:
         found.append(Plot(f"epochs-{slug}.png", title, _curves(own), _draw_lines, unit))
         if experiment == ABLATION.experiment:
             title = f"Table 3, budget={budget}\n(bars: ours; diamonds: the paper)"
-            bars = _bars([arm for arm in own if arm.method != "improved"])
+            bars = _bars([row for row in own if row.method in ABLATION.methods])
             found.append(Plot(f"ablation-{slug}.png", title, bars, _draw_bars, columns=4))
     return [plot for plot in found if plot.panels]
 
@@ -59,40 +59,40 @@ def plots(arms: Sequence[Arm]) -> list[Plot]:
 def _mean_curve(histories: Iterable[list[dict[str, float]]], key: str) -> list[tuple[float, float]]:
     values = defaultdict(list)
     for history in histories:
-        for row in history:
-            if key in row:
-                values[row["epoch"]].append(row[key])
+        for epoch in history:
+            if key in epoch:
+                values[epoch["epoch"]].append(epoch[key])
     return [(epoch, fmean(values[epoch])) for epoch in sorted(values)]
 
 
-def _curves(arms: Sequence[Arm]) -> Panels:
+def _curves(rows: Sequence[Row]) -> Panels:
     panels: Panels = {}
-    for arm in arms:
-        for setting in dict.fromkeys(setting for setting, _ in arm.columns):
-            histories = [record.history for record in arm.records if setting in record.scores]
+    for row in rows:
+        for setting in dict.fromkeys(setting for setting, _ in row.columns):
+            histories = [record.history for record in row.records if setting in record.scores]
             if points := _mean_curve(histories, f"accuracy/{setting}") or _mean_curve(histories, "accuracy"):
-                panels.setdefault(f"{setting}, {arm.backbone}", {})[arm.label] = points
+                panels.setdefault(f"{setting}, {row.backbone}", {})[row.label] = points
     return panels
 
 
-def _beside_authors(arms: Sequence[Arm]) -> Panels:
+def _beside_authors(rows: Sequence[Row]) -> Panels:
     panels: Panels = {}
-    for arm in arms:
-        theirs = market_curves(arm.backbone, arm.method) if arm.is_default else []
+    for row in rows:
+        theirs = market_curves(row.backbone, row.method) if row.is_default else []
         for key, title in {"loss": "training loss", "accuracy": "held-out accuracy (%)"}.items() if theirs else ():
-            ours = _mean_curve((record.history for record in arm.records), key)
-            panels.setdefault(f"{arm.backbone}: {title}", {})[arm.label] = ours, _mean_curve([theirs], key)
+            ours = _mean_curve((record.history for record in row.records), key)
+            panels.setdefault(f"{row.backbone}: {title}", {})[row.label] = ours, _mean_curve([theirs], key)
     return panels
 
 
-def _bars(arms: Sequence[Arm]) -> Panels:
+def _bars(rows: Sequence[Row]) -> Panels:
     panels: Panels = {}
     for column in ABLATION.columns:
-        for arm in sorted(arms, key=lambda arm: (*ABLATION.methods, arm.method).index(arm.method)):
-            if seeds := list(arm.by_seed(column).values()):
+        for row in sorted(rows, key=lambda row: ABLATION.methods.index(row.method)):
+            if seeds := list(row.by_seed(column).values()):
                 spread = stdev(seeds) if len(seeds) > 1 else 0
-                paper = ABLATION.figure(arm.method, arm.backbone, column) if arm.is_default else None
-                panels.setdefault(f"{column[0]}, {arm.backbone}", {})[arm.label] = fmean(seeds), spread, paper
+                paper = ABLATION.figure(row.method, row.backbone, column) if row.is_default else None
+                panels.setdefault(f"{column[0]}, {row.backbone}", {})[row.label] = fmean(seeds), spread, paper
     return panels
 
 
@@ -100,10 +100,10 @@ def draw(plot: Plot, folder: Path) -> None:
     from matplotlib.figure import Figure
 
     columns = min(len(plot.panels), plot.columns)
-    rows = math.ceil(len(plot.panels) / columns)
-    figure = Figure(figsize=(max(3.6 * columns, 5), 2.8 * rows + 0.6), layout="constrained")
+    lines = math.ceil(len(plot.panels) / columns)
+    figure = Figure(figsize=(max(3.6 * columns, 5), 2.8 * lines + 0.6), layout="constrained")
     for place, (name, series) in enumerate(plot.panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, title=name, ylabel=plot.unit)
+        axes = figure.add_subplot(lines, columns, place, title=name, ylabel=plot.unit)
         axes.set_prop_cycle(color=SPARE_COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
         plot.draw_panel(axes, series)

@@ -1,17 +1,19 @@
-"""Sorting records into arms: runs that differ only in their seed and setting, and so may be averaged."""
+"""Sorting records into rows: runs that differ only in their seed and setting, and so may be averaged."""
 
 import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from fbaug.errors import UserError
-from fbaug.report.paper import AVERAGE, PAIRS, Column
-from fbaug.runs.records import ARM, FILE_NAME, Record
+from fbaug.report.paper import AVERAGE, Column
+from fbaug.runs.plan import SOURCE
+from fbaug.runs.records import FILE_NAME, Record
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +21,17 @@ log = logging.getLogger(__name__)
 ROUTES = {"precision", "adapt.search"}
 # These departures keep the paper's figure: nobody has the authors' masks, and weights come under several names.
 STAND_INS = {"masks", "masks.hash", "model.backbone", "model.weights", "revision"}
+# Inputs that belong to one row of a table. All others are the data, which the whole table shares.
+ROW_INPUTS = {"masks", "augment", "method"}
 
 
 @dataclass
-class Arm:
+class Row:
     experiment: str
     budget: str  # with every departure from it, as in `cpu+adapt.epochs=2`
     backbone: str
-    method: str
-    variant: str  # departures from the method's own settings, as in `+p=0.3`; a recipe's begins with its arm
+    method: str  # the first part of its label: a recipe, a way to adapt, or an arm
+    variant: str  # the rest, with departures from its own settings, as in `+erasing` or `+p=0.3`
     records: list[Record] = field(default_factory=list)
     is_default: bool = True  # nothing was overridden, so the paper's figure for its method is the one to compare with
 
@@ -35,11 +39,18 @@ class Arm:
     def label(self) -> str:
         return self.method + self.variant
 
+    @property
+    def pairs(self) -> list[str]:
+        """The pairs that a benchmark averages, as its latest run states them; none for other experiments."""
+        return max(self.records, key=lambda record: record.finished).data.get("pairs", []) if self.records else []
+
     def by_seed(self, column: Column) -> dict[int, float]:
-        """The figure of each seed that has one. An average needs all six pairs of its seed."""
+        """The figure of each seed that has one. An average needs all the pairs of its seed."""
         setting, metric = column
         if setting == AVERAGE:
-            cells = [self.by_seed((pair, metric)) for pair in PAIRS]
+            cells = [self.by_seed((pair, metric)) for pair in self.pairs]
+            if len(cells) < 2:
+                return {}
             return {
                 seed: fmean(cell[seed] for cell in cells) for seed in cells[0] if all(seed in cell for cell in cells)
             }
@@ -72,27 +83,27 @@ def find_records(folders: Iterable[Path]) -> tuple[list[Record], list[str]]:
                 problems[path.resolve()] = str(error)
             else:
                 records.setdefault(record.id, record)
-    return [record for record in records.values() if not record.experiment.endswith("_source")], [*problems.values()]
+    return [record for record in records.values() if record.method != SOURCE], [*problems.values()]
 
 
-def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
+def sort_into_rows(records: Sequence[Record]) -> list[Row]:
     records = _pool_source_models(records)
     departures = {
         record.id: {key: value for key, value in record.changes.items() if key not in ROUTES} for record in records
     }
 
     def budget(record: Record) -> tuple[str, str, str]:
-        own = {key: value for key, value in departures[record.id].items() if not _is_of_method(record, key)}
+        own = {key: value for key, value in departures[record.id].items() if not _is_of_row(record, key)}
         return record.experiment, record.budget + _spell(own), record.backbone
 
-    def arm(record: Record) -> tuple[str, str, str, str, str]:
+    def row(record: Record) -> tuple[str, str, str, str, str]:
         own = {
-            key.removeprefix("augment."): value
+            key.removeprefix("augment.").removeprefix("method."): value
             for key, value in departures[record.id].items()
-            if _is_of_method(record, key)
+            if _is_of_row(record, key)
         }
-        augment = f"+{record.settings[ARM]}" if ARM in record.settings else ""
-        return (*budget(record), record.method, augment + _spell(own))
+        method, plus, rest = record.label.partition("+")
+        return (*budget(record), method, plus + rest + _spell(own))
 
     def tell_apart(key: Callable[[Record], Hashable], facts: Callable[[Record], dict[str, Any]]) -> None:
         """Where records that would be pooled disagree on a fact, make it a departure of each."""
@@ -104,30 +115,29 @@ def sort_into_arms(records: Sequence[Record]) -> list[Arm]:
 
     # Overrides are named in each record. Edited config files, other data and other masks show only by comparison.
     tell_apart(budget, lambda record: {"revision": record.inputs.get("revision", "1")})
+    tell_apart(lambda record: (budget(record), record.recipe), partial(_shared_settings, of_adaptation=False))
     tell_apart(
-        lambda record: (budget(record), ARM in record.settings),
-        lambda record: {
-            key: value for key, value in record.settings.items() if not _is_of_method(record, key) and key not in ROUTES
-        },
+        lambda record: (budget(record), record.recipe, record.method), partial(_shared_settings, of_adaptation=True)
     )
     tell_apart(
         lambda record: (budget(record), record.setting),
-        lambda record: {key: value[:6] for key, value in record.inputs.items() if key != "masks"},
+        lambda record: {key: value[:6] for key, value in record.inputs.items() if key not in ROW_INPUTS},
     )
-    tell_apart(arm, lambda record: {key: value for key, value in record.settings.items() if _is_of_method(record, key)})
-    tell_apart(arm, lambda record: {"masks": record.masks and record.masks["source"]})
+    tell_apart(row, lambda record: {key: value for key, value in record.settings.items() if _is_of_row(record, key)})
+    tell_apart(row, lambda record: {f"{key}.code": record.inputs.get(key, "")[:6] for key in ("augment", "method")})
+    tell_apart(row, lambda record: {"masks": record.masks and record.masks["source"]})
     tell_apart(
-        lambda record: (arm(record), record.setting), lambda record: {"masks.hash": record.inputs.get("masks", "")[:6]}
+        lambda record: (row(record), record.setting), lambda record: {"masks.hash": record.inputs.get("masks", "")[:6]}
     )
 
-    arms = []
-    for group in _groups(records, arm):
+    rows = []
+    for group in _groups(records, row):
         cells = _groups(group, lambda record: (record.setting, record.seed))
         if any(len(cell) > 1 for cell in cells):
-            log.warning("%s has a cell that was run more than once; the latest run counts", " ".join(arm(group[0])))
+            log.warning("%s has a cell that was run more than once; the latest run counts", " ".join(row(group[0])))
         latest = [max(cell, key=lambda record: record.finished) for cell in cells]
-        arms.append(Arm(*arm(group[0]), latest, is_default=departures[group[0].id].keys() <= STAND_INS))
-    return arms
+        rows.append(Row(*row(group[0]), latest, is_default=departures[group[0].id].keys() <= STAND_INS))
+    return rows
 
 
 def _pool_source_models(records: Sequence[Record]) -> list[Record]:
@@ -149,10 +159,19 @@ def _pool_source_models(records: Sequence[Record]) -> list[Record]:
     return pooled
 
 
-def _is_of_method(record: Record, key: str) -> bool:
+def _is_of_row(record: Record, key: str) -> bool:
     """Otherwise it is of the budget. A recipe brings its own network and schedule, so all its settings are its own."""
-    is_recipes = ARM in record.settings and "." in key and key not in ROUTES  # undotted keys are of the data
-    return is_recipes or key.startswith(("augment.", "masks"))
+    is_recipes = record.recipe != "paper" and "." in key and key not in ROUTES  # undotted keys are of the data
+    return is_recipes or key.startswith(("augment.", "method.", "masks"))
+
+
+def _shared_settings(record: Record, of_adaptation: bool) -> dict[str, Any]:
+    """The settings that the rows of a table share. Those of `adapt` are shared only by the rows of one method."""
+    return {
+        key: value
+        for key, value in record.settings.items()
+        if not _is_of_row(record, key) and key not in ROUTES and key.startswith("adapt.") == of_adaptation
+    }
 
 
 def _spell(departures: dict[str, Any]) -> str:

@@ -1,21 +1,22 @@
-"""From arms to tables of text."""
+"""From rows to tables of text."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
-from fbaug.report.rows import Arm
+from fbaug.report.rows import Row
 from fbaug.runs.records import Record
 
 NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
 METRIC_NAMES |= {"class_mean": "mean over classes"}
-# What an arm's gain is measured against. The paper sets its method against Random Erasing too.
+# What a row's gain is measured against. The paper sets its method against Random Erasing too.
 BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
 BASELINES |= {"improved": ("moco", "none", "erasing", "fbaug", "fbaug_erasing")}
-# The rows under an arm's own: for the metric of a column, the metric that each shows there.
+# The lines under a row's own: for the metric of a column, the metric that each shows there.
 SIDE_ROWS = {
     "source only": {"accuracy": "source_only", "class_mean": "source_only_class_mean"},
     "oracle": {"accuracy": "oracle"},
@@ -31,77 +32,106 @@ class Table:
     notes: list[str]
 
 
-def all_tables(arms: Sequence[Arm]) -> list[Table]:
+def all_tables(rows: Sequence[Row]) -> list[Table]:
     """Each of the paper's tables for every budget that it was run at; then the experiments that it lacks."""
     tables = []
-    others = {arm.experiment for arm in arms} - {paper.experiment for paper in TABLES}
-    is_about_paper = not arms or any(arm.experiment not in others for arm in arms)
+    others = {row.experiment for row in rows} - {paper.experiment for paper in TABLES}
+    is_about_paper = not rows or any(row.experiment not in others for row in rows)
     for paper in TABLES if is_about_paper else ():
-        own = [arm for arm in arms if arm.experiment == paper.experiment]
-        for budget in sorted({arm.budget for arm in own}, key=lambda name: (name != "paper", name)) or ["paper"]:
-            table = beside_paper(paper, budget, [arm for arm in own if arm.budget == budget])
+        own = [row for row in rows if row.experiment == paper.experiment]
+        for budget in sorted({row.budget for row in own}, key=lambda name: (name != "paper", name)) or ["paper"]:
+            table = beside_paper(paper, budget, [row for row in own if row.budget == budget])
             tables += [table] if table.rows else []
     for experiment in sorted(others):
-        tables.append(on_its_own([arm for arm in arms if arm.experiment == experiment]))
+        tables += on_their_own([row for row in rows if row.experiment == experiment])
     return tables
 
 
-def job_table(arms: Sequence[Arm]) -> Table:
+def job_table(rows: Sequence[Row]) -> Table:
     """Only what one job ran."""
-    papers = [paper for paper in TABLES if paper.experiment == arms[0].experiment]
+    papers = [paper for paper in TABLES if paper.experiment == rows[0].experiment]
     if not papers:
-        return on_its_own(arms)
-    paper = next((paper for paper in papers if arms[0].method in paper.methods), papers[0])
-    return beside_paper(paper, arms[0].budget, arms, only_run=True)
+        return on_their_own(rows, only_run=True)[0]
+    paper = next((paper for paper in papers if rows[0].method in paper.methods), papers[0])
+    return beside_paper(paper, rows[0].budget, rows, only_run=True)
 
 
-def beside_paper(paper: PaperTable, budget: str, arms: Sequence[Arm], only_run: bool = False) -> Table:
+def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: bool = False) -> Table:
     columns = list(paper.columns)
     if only_run:
         ran = dict.fromkeys(
-            [*columns, *(column for arm in arms for column in arm.columns if column[1] not in SIDE_FIGURES)]
+            [*columns, *(column for row in rows for column in row.columns if column[1] not in SIDE_FIGURES)]
         )
-        columns = [column for column in ran if any(arm.by_seed(column) for arm in arms)]
+        columns = [column for column in ran if any(row.by_seed(column) for row in rows)]
     siblings = [table for table in TABLES if table.experiment == paper.experiment]
     tabled = {method for table in siblings for method in table.methods}
-    untabled = {arm.method for arm in arms} - tabled if paper == siblings[0] else set()  # shown once, in the first
-    shown = [arm for arm in arms if only_run or arm.method in {*paper.methods, *untabled}]
-    is_overridden = "+" in budget and not any(arm.is_default for arm in arms)
+    untabled = {row.method for row in rows} - tabled if paper == siblings[0] else set()  # shown once, in the first
+    shown = [row for row in rows if only_run or row.method in {*paper.methods, *untabled}]
+    is_overridden = "+" in budget and not any(row.is_default for row in rows)
     if not only_run and not is_overridden:  # every row of the paper appears, run or not
-        present = {(arm.backbone, arm.label) for arm in shown}
+        present = {(row.backbone, row.label) for row in shown}
         wanted = ((backbone, method) for backbone in paper.backbones for method in paper.methods)
-        shown += [Arm(paper.experiment, budget, *row, "") for row in wanted if row not in present]
+        shown += [Row(paper.experiment, budget, *names, "") for names in wanted if names not in present]
     order = {name: place for place, name in enumerate((*paper.backbones, *paper.methods))}
-    shown.sort(key=lambda arm: (order.get(arm.backbone, 99), arm.backbone, order.get(arm.method, 99), arm.label))
+    shown.sort(key=lambda row: (order.get(row.backbone, 99), row.backbone, order.get(row.method, 99), row.label))
 
-    rows = []
-    for arm in shown:
-        published = [paper.figure(arm.method, arm.backbone, column) if arm.is_default else None for column in columns]
-        lines = _lines(arm, arms, columns, published, 2 if paper.number == 4 else 1)
-        rows += _under([arm.backbone, arm.label], lines)
-    notes = _notes(arms, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
-    if not all(arm.is_default for arm in shown):
+    body = []
+    for row in shown:
+        published = [paper.figure(row.method, row.backbone, column) if row.is_default else None for column in columns]
+        lines = _lines(row, rows, columns, published, 2 if paper.number == 4 else 1)
+        body += _under([row.backbone, row.label], lines)
+    notes = _notes(rows, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
+    if not all(row.is_default for row in shown):
         notes.append("A row with overrides is not what the paper ran, so it has no figure of the paper's.")
     if budget != "paper" and not is_overridden:
         notes.append("This is not the paper's budget, so a difference from the paper is no failure to reproduce it.")
     header = ["backbone", "method", "figure", *map(_heading, columns)]
-    return Table(f"Table {paper.number}: {paper.title}, budget={budget}", header, rows, notes)
+    return Table(f"Table {paper.number}: {paper.title}, budget={budget}", header, body, notes)
 
 
-def on_its_own(arms: Sequence[Arm]) -> Table:
-    """An experiment that the paper has no figures for: a demo, or the user's own data."""
-    rows = []
-    metrics = list(dict.fromkeys(metric for arm in arms for _, metric in arm.columns if metric not in SIDE_FIGURES))
-    names = _data_names([record for arm in arms for record in arm.records])
-    for arm in arms:
-        for setting in dict.fromkeys(setting for setting, _ in arm.columns):
+def on_their_own(rows: Sequence[Row], only_run: bool = False) -> list[Table]:
+    """The rows of an experiment that the paper has no figures for. A benchmark gets a table for each budget."""
+    if not all(row.pairs for row in rows):
+        return [by_data(rows)]
+    budgets = sorted({row.budget for row in rows})
+    return [by_pair([row for row in rows if row.budget == budget], only_run) for budget in budgets]
+
+
+def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
+    """A benchmark of domains: a column for each of its pairs and any other that was run, and their average."""
+    metric = rows[0].records[0].data["metric"]
+    listed = [pair for row in rows for pair in row.pairs]
+    settings = dict.fromkeys([*listed, *(setting for row in rows for setting, _ in row.columns)])
+    columns = [(setting, metric) for setting in settings]
+    columns += [(AVERAGE, metric)] if len(set(listed)) > 1 else []
+    if only_run:
+        columns = [column for column in columns if any(row.by_seed(column) for row in rows)]
+    body = []
+    for row in rows:
+        body += _under([row.backbone, row.label], _lines(row, rows, columns, [None] * len(columns), 1))
+    header = ["backbone", "method", "figure", *(_heading((setting, "accuracy")) for setting, _ in columns)]
+    notes = ["Each figure is the mean of the classes' accuracies."] if metric == "class_mean" else []
+    if len(settings) > len(set(listed)) > 1:
+        notes.append(f"The average is of {', '.join(dict.fromkeys(listed))}.")
+    return Table(_title(rows[0].experiment, f", budget={rows[0].budget}"), header, body, notes + _notes(rows, rows))
+
+
+def _title(experiment: str, details: str = "") -> str:
+    if experiment in ("demo", "reid_demo"):
+        return f"{experiment}{details}: a demo on embedded digits, which says nothing about the paper"
+    return experiment + details
+
+
+def by_data(rows: Sequence[Row]) -> Table:
+    """The user's own data, or the ReID demo: a column for each metric."""
+    body = []
+    metrics = list(dict.fromkeys(metric for row in rows for _, metric in row.columns if metric not in SIDE_FIGURES))
+    names = _data_names([record for row in rows for record in row.records])
+    for row in rows:
+        for setting in dict.fromkeys(setting for setting, _ in row.columns):
             data = names[setting] if setting.startswith("data-") else _heading((setting, "accuracy"))
-            lines = _lines(arm, arms, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
-            rows += _under([data, arm.budget, arm.backbone, arm.label], lines)
-    experiment = arms[0].experiment
-    title = experiment + (
-        ": a demo on embedded digits, which says nothing about the paper" if "demo" in experiment else ""
-    )
+            lines = _lines(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
+            body += _under([data, row.budget, row.backbone, row.label], lines)
     header = [
         "data",
         "budget",
@@ -110,7 +140,7 @@ def on_its_own(arms: Sequence[Arm]) -> Table:
         "figure",
         *(METRIC_NAMES.get(metric, metric) for metric in metrics),
     ]
-    return Table(title, header, rows, _notes(arms, arms))
+    return Table(_title(rows[0].experiment), header, body, _notes(rows, rows))
 
 
 def _data_names(records: Sequence[Record]) -> dict[str, str]:
@@ -121,13 +151,13 @@ def _data_names(records: Sequence[Record]) -> dict[str, str]:
 
 
 def _lines(
-    arm: Arm, arms: Sequence[Arm], columns: list[Column], published: list[float | None], digits: int
+    row: Row, rows: Sequence[Row], columns: list[Column], published: list[float | None], digits: int
 ) -> list[list[str]]:
-    """An arm's figures: each line is a name, and a cell for each column."""
+    """A row's figures: each line is a name, and a cell for each column."""
     paper = ["" if figure is None else f"{figure:.{digits}f}" for figure in published]
-    if arm.method in QUOTED:
+    if row.method in QUOTED:
         return [["paper, quoted", *paper]]
-    ours = [arm.by_seed(column) for column in columns]
+    ours = [row.by_seed(column) for column in columns]
     lines = [["ours", *(summarise(seeds, digits) or NOT_RUN for seeds in ours)]]
     if any(paper):
         differences = (
@@ -135,20 +165,20 @@ def _lines(
             for seeds, figure in zip(ours, published, strict=True)
         )
         lines += [["paper", *paper], ["ours - paper", *differences]]
-    for baseline in arms:
-        is_comparable = (baseline.budget, baseline.backbone, baseline.variant) == (arm.budget, arm.backbone, "")
-        if is_comparable and baseline.method in BASELINES.get(arm.method, ("moco", "none")):
-            gains = (summarise(_paired(arm, baseline, column), digits, "+") for column in columns)
+    for baseline in rows:
+        is_comparable = (baseline.budget, baseline.backbone, baseline.variant) == (row.budget, row.backbone, "")
+        if is_comparable and baseline.method in BASELINES.get(row.method, ("moco", "none")):
+            gains = (summarise(_paired(row, baseline, column), digits, "+") for column in columns)
             lines.append([f"gain over {baseline.method}", *gains])
     for name, metrics in SIDE_ROWS.items():
-        figures = (arm.by_seed((setting, metrics.get(metric, ""))) for setting, metric in columns)
+        figures = (row.by_seed((setting, metrics.get(metric, ""))) for setting, metric in columns)
         lines.append([name, *(summarise(seeds, digits) for seeds in figures)])
     return [line for line in lines if any(line[1:])]
 
 
-def _paired(arm: Arm, baseline: Arm, column: Column) -> dict[int, float]:
+def _paired(row: Row, baseline: Row, column: Column) -> dict[int, float]:
     theirs = baseline.by_seed(column)
-    return {seed: figure - theirs[seed] for seed, figure in arm.by_seed(column).items() if seed in theirs}
+    return {seed: figure - theirs[seed] for seed, figure in row.by_seed(column).items() if seed in theirs}
 
 
 def summarise(by_seed: dict[int, float], digits: int, sign: str = "") -> str:
@@ -167,11 +197,11 @@ def _heading(column: Column) -> str:
     setting, metric = column
     if metric != "accuracy":
         return METRIC_NAMES.get(metric, metric)
-    return f"{setting[0]}→{setting[2:]}" if setting != AVERAGE and setting[1:2] == "2" else setting
+    return re.sub(r"^([A-Za-z_]+)2([A-Za-z_]+)$", r"\1→\2", setting)
 
 
-def _notes(arms: Sequence[Arm], shown: Sequence[Arm]) -> list[str]:
-    records = [record for arm in arms for record in arm.records]
+def _notes(rows: Sequence[Row], shown: Sequence[Row]) -> list[str]:
+    records = [record for row in rows for record in row.records]
     notes = []
     if records:
         notes.append(
@@ -183,6 +213,6 @@ def _notes(arms: Sequence[Arm], shown: Sequence[Arm]) -> list[str]:
         )
     if sources := sorted({record.masks["source"] for record in records if record.masks}):
         notes.append(f"Masks: {', '.join(sources)}.")
-    if any(arm.method in QUOTED for arm in shown):
+    if any(row.method in QUOTED for row in shown):
         notes.append("Quoted: the paper took the row from other work, and did not run it.")
     return notes

@@ -1,8 +1,6 @@
 """The record of a finished run: all that a report knows about it. `docs/formats.md` describes the file."""
 
 import json
-import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,27 +8,20 @@ from typing import Any
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from fbaug.errors import UserError
-from fbaug.system.storage import digest, write_text
+from fbaug.runs import format1
+from fbaug.runs.plan import Plan
+from fbaug.system.storage import write_text
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "record.json"
-ARM = "augment.name"  # a setting of the runs whose method is a recipe, and so does not name their arm
 
 Scores = dict[str, dict[str, FiniteFloat]]  # setting -> metric -> percent
 
 
 @dataclass(frozen=True)
-class Record:
-    id: str
-    experiment: str
-    budget: str
-    method: str
-    backbone: str
-    setting: str
-    seed: int
-    settings: dict[str, Any]  # everything else that changes the result, under dotted keys
+class Record(Plan):
+    id: str  # the plan's hash; for a run of format 1, the id that it had
     changes: dict[str, Any]  # those of the settings that differ from the experiment's own
-    inputs: dict[str, str]  # hashes of the data, masks and weights
     data: dict[str, Any]
     masks: dict[str, Any] | None
     scores: Scores
@@ -42,11 +33,6 @@ class Record:
     commit: str | None
     finished: str
 
-    @property
-    def family(self) -> str:
-        """The same for runs that differ only in their seed."""
-        return digest([self.experiment, self.budget, self.method, self.backbone, self.settings, self.inputs])
-
     def write(self, path: Path) -> None:
         fields = {"format": FORMAT, **asdict(self)}
         lines = (f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in fields.items())
@@ -56,7 +42,10 @@ class Record:
     def read(cls, path: Path) -> "Record":
         try:
             fields = json.loads(path.read_bytes())
-            if (version := fields.pop("format")) == FORMAT:
+            version = fields.pop("format")
+            if version == 1:
+                version, fields = 2, format1.upgrade(fields)
+            if version == FORMAT:
                 _RECORD.validate_json(json.dumps(fields), strict=True)
                 return cls(**fields)._checked()
         except ValidationError as error:
@@ -71,6 +60,11 @@ class Record:
         """Raise a `ValueError` unless it has all that a report reads."""
         if not isinstance(self.data.get("name"), str):
             raise ValueError("its data has no name")
+        pairs = self.data.get("pairs", [])
+        if not isinstance(pairs, list) or not all(
+            isinstance(name, str) for name in [*pairs, self.data.get("metric", "")]
+        ):
+            raise ValueError("its pairs or its metric are not names")
         if self.masks is not None and not isinstance(self.masks.get("source"), str):
             raise ValueError("its masks have no source")
         if not self.history or any("epoch" not in row for row in self.history):
@@ -81,17 +75,3 @@ class Record:
 
 
 _RECORD = TypeAdapter(Record)
-
-
-def run_folder(root: Path, run: Any) -> Path:
-    """The folder of a record, or of the cell that it will describe."""
-    name = f"{run.backbone}-{run.method}-seed{run.seed}-{run.id[:10]}"
-    return root.joinpath(*(re.sub(r"[^\w-]", "_", part) for part in (run.experiment, run.budget, run.setting, name)))
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted keys that the command line uses."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    return flat

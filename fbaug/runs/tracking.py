@@ -11,6 +11,7 @@ from typing import Any, Literal
 from fbaug.errors import UserError
 from fbaug.runs.records import Scores
 from fbaug.settings import Settings
+from fbaug.system import extras
 from fbaug.system.storage import digest, recall, remember
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Tracker:
 
 
 class WandbTracker(Tracker):
-    """One W&B run for a whole job. Each of its cells has its own curves, under the name of its setting."""
+    """One W&B run for a whole job. Each of its runs has its own curves, under the name of its setting."""
 
     def __init__(self, run: Any) -> None:
         self.run = run
@@ -65,6 +66,7 @@ class Logger(Settings):
         if self.name == "local":
             yield Tracker()
             return
+        extras.require("wandb")
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 

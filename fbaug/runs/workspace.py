@@ -1,4 +1,4 @@
-"""A cell of a table, its folder, and the way from an empty folder to a record."""
+"""A run's folder, and the way from an empty folder to a record."""
 
 import time
 from collections.abc import Callable
@@ -7,61 +7,47 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from fbaug.errors import UserError
 from fbaug.models.files import ADVICE, MODEL_FILE
 from fbaug.models.weights import check_whole
+from fbaug.runs import format1
+from fbaug.runs.plan import Plan
 from fbaug.runs.provenance import commit, versions
-from fbaug.runs.records import FILE_NAME, Record, Scores, run_folder
+from fbaug.runs.records import FILE_NAME, Record, Scores
 from fbaug.runs.tracking import Tracker
 from fbaug.system.hardware import Hardware
+from fbaug.system.seeding import seed_generators
 from fbaug.system.spreadsheets import write_csv
 from fbaug.system.storage import digest, locked, write_text
 
-REVISION = 1  # part of every cell's identity; raise it when a change of the code changes the method
+
+def folder_of(plan: Plan, output_dir: Path) -> Path:
+    """A run that began under format 1 stays in the folder that it has."""
+    earlier_id = format1.run_id(plan)
+    if earlier_id and plan.folder(output_dir, earlier_id).exists():
+        return plan.folder(output_dir, earlier_id)
+    return plan.folder(output_dir, plan.hash)
 
 
-@dataclass(frozen=True)
-class Cell:
-    """Everything that decides a result, and no path."""
+def is_done(folder: Path) -> bool:
+    """Whether a run has a record. One whose model is gone is refused, since a record promises that model."""
+    if not (folder / FILE_NAME).exists():
+        return False
+    if not (folder / MODEL_FILE).exists():
+        raise UserError(f"{folder / MODEL_FILE} is missing. {ADVICE['model']}")
+    return True
 
-    experiment: str
-    budget: str
-    method: str
-    backbone: str
-    setting: str
-    seed: int
-    settings: dict[str, Any]
-    inputs: dict[str, str]
 
-    @property
-    def id(self) -> str:
-        return digest([REVISION, asdict(self)])
-
-    def folder(self, output_dir: Path) -> Path:
-        return run_folder(output_dir, self)
-
-    def is_done(self, output_dir: Path) -> bool:
-        """Whether it has a record. One whose model is gone is refused, since a record promises that model."""
-        folder = self.folder(output_dir)
-        if not (folder / FILE_NAME).exists():
-            return False
-        if not (folder / MODEL_FILE).exists():
-            raise UserError(f"{folder / MODEL_FILE} is missing. {ADVICE['model']}")
-        return True
-
-    def read_record(self, output_dir: Path) -> Record:
-        """The record of a cell that is done, once it and its model have been checked."""
-        folder = self.folder(output_dir)
-        check_whole(folder / MODEL_FILE, ADVICE["model"])
-        try:
-            record = Record.read(folder / FILE_NAME)
-        except UserError as error:
-            raise UserError(f"{error}. If you delete it, the same command writes it again") from None
-        if record.id != self.id:
-            raise UserError(f"{folder / FILE_NAME} is of another run. Delete it, and the same command writes its own")
-        return record
+def read_record(plan: Plan, folder: Path) -> Record:
+    """The record of a run that is done, once it and its model have been checked."""
+    check_whole(folder / MODEL_FILE, ADVICE["model"])
+    try:
+        record = Record.read(folder / FILE_NAME)
+    except UserError as error:
+        raise UserError(f"{error}. If you delete it, the same command writes it again") from None
+    if record.id not in (plan.hash, format1.run_id(plan)):
+        raise UserError(f"{folder / FILE_NAME} is of another run. Delete it, and the same command writes its own")
+    return record
 
 
 @dataclass(frozen=True)
@@ -77,34 +63,43 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Workspace:
-    """What the cells of one job share."""
+    """What the runs of one job share."""
 
     output_dir: Path
     hardware: Hardware
     tracker: Tracker
     config: str = ""  # resolved, as YAML
     defaults: dict[str, Any] | None = None  # the settings of the same job without overrides
-    turned_off: dict[str, Any] = field(default_factory=dict)  # a recipe's options; settings hold only those in use
 
-    def complete(self, cell: Cell, train: Callable[["Run"], Outcome]) -> Record:
-        """The cell's record, after training it unless it is done. Of parallel jobs, one trains and the others wait."""
-        folder = cell.folder(self.output_dir)
-        if not cell.is_done(self.output_dir):
+    def folder(self, plan: Plan) -> Path:
+        return folder_of(plan, self.output_dir)
+
+    def is_done(self, plan: Plan) -> bool:
+        return is_done(self.folder(plan))
+
+    def complete(self, plan: Plan, train: Callable[["Run"], Outcome]) -> Record:
+        """The run's record, after training unless it is done. Of parallel jobs, one trains and the others wait."""
+        folder = self.folder(plan)
+        if not is_done(folder):
             with locked(folder / FILE_NAME):
-                if not cell.is_done(self.output_dir):
+                if not is_done(folder):
                     write_text(folder / "config.yaml", self.config)
-                    run = Run(cell, self)
+                    run = Run(plan, self)
                     run.seed_everything("build")
                     self._record(run, train(run)).write(folder / FILE_NAME)
-        return cell.read_record(self.output_dir)
+        return read_record(plan, folder)
+
+    def _changes(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The overrides. An option of the backbone can also be taken away."""
+        defaults = self.defaults or settings
+        removed = {key: None for key in defaults if key.startswith("model.") and key not in settings}
+        return {key: value for key, value in settings.items() if value != defaults.get(key)} | removed
 
     def _record(self, run: "Run", outcome: Outcome) -> Record:
-        settings = run.cell.settings
-        changes = {key: value for key, value in settings.items() if value != (self.defaults or settings).get(key)}
         return Record(
-            id=run.cell.id,
-            **asdict(run.cell),
-            **asdict(replace(outcome, changes=changes | self.turned_off | outcome.changes)),
+            **run.plan.as_dict(),
+            id=run.plan.hash,
+            **asdict(replace(outcome, changes=self._changes(run.plan.settings) | outcome.changes)),
             history=run.history,
             seconds=round(run.seconds, 1),
             device=self.hardware.describe(),
@@ -115,15 +110,15 @@ class Workspace:
 
 
 class Run:
-    """A cell in training."""
+    """A plan that is being carried out."""
 
-    def __init__(self, cell: Cell, workspace: Workspace) -> None:
-        self.cell = cell
+    def __init__(self, plan: Plan, workspace: Workspace) -> None:
+        self.plan = plan
         self.hardware = workspace.hardware
         self.tracker = workspace.tracker
-        self.folder = cell.folder(workspace.output_dir)
+        self.folder = workspace.folder(plan)
         self.checkpoint = self.folder / "checkpoint.pt"
-        self.title = f"{cell.experiment} {cell.setting} {cell.method}"
+        self.title = f"{plan.experiment} {plan.setting} {plan.label}"
         self.history: list[dict[str, float]] = []
         self._started = time.monotonic()
 
@@ -133,7 +128,7 @@ class Run:
         return time.monotonic() - self._started
 
     def seed_everything(self, stage: str | int) -> None:
-        torch.manual_seed(int(digest([self.cell.seed, stage])[:15], 16))
+        seed_generators(int(digest([self.plan.seed, stage])[:15], 16))
 
     def resume(self, history: list[dict[str, float]], seconds: float) -> None:
         self._started -= seconds
@@ -145,4 +140,4 @@ class Run:
         self.history.append({name: round(value, 5) for name, value in row.items()})
         rows = ([epoch.get(name, "") for name in row] for epoch in self.history)  # epoch 0 has no loss
         write_csv(self.folder / "metrics.csv", list(row), rows)
-        self.tracker.log(self.cell.setting, row)
+        self.tracker.log(self.plan.setting, row)

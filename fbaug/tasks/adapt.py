@@ -4,18 +4,18 @@ import logging
 from functools import cached_property
 from typing import Any
 
-from adacontrast.step import REVISION, AdaContrast
 from fbaug.adaptation.scoring import adapt_and_score, answers_for
 from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
 from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.models.network import Network, model_file
 from fbaug.models.predictions import write_predictions
+from fbaug.runs.plan import Plan
 from fbaug.runs.records import FILE_NAME, Record
-from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
+from fbaug.runs.workspace import Outcome, Run, Workspace
 from fbaug.settings import Settings, UserPath
 from fbaug.system.storage import digest, file_digest
-from fbaug.tasks.adaptation import AdaptationJob
+from fbaug.tasks.adaptation import AdaptationTask
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class TargetSource(Settings):
     label_column: str | None = None
 
 
-class AdaptJob(AdaptationJob):
+class AdaptTask(AdaptationTask):
     source_model: UserPath
     data: TargetSource
 
@@ -59,28 +59,23 @@ class AdaptJob(AdaptationJob):
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.target.files.root)
 
-    def describe(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include={"adapt"})
-
-    def cells(self) -> list[Cell]:
+    def plans(self) -> list[Plan]:
         files = self.target.files
         target = digest([files.fingerprint, files.names, self.target.labels.tolist()])
-        inputs = {"model": file_digest(model_file(self.source_model)), "target": target, "revision": REVISION}
-        return [self.cell(f"data-{target[:6]}", self.network.spec.backbone, files, inputs)]
+        inputs = {"model": file_digest(model_file(self.source_model)), "target": target}
+        return [self.plan(f"data-{target[:6]}", self.network.spec.backbone, files, inputs)]
 
-    def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
         self.decode([self.target.files], [], self.network.spec.image, workspace)
 
     def run(self, run: Run) -> Outcome:
-        files, setting = self.target.files, run.cell.setting
+        files, setting = self.target.files, run.plan.setting
         origin = self._source_origin()
         network = self.network.place(run.hardware)
         inputs = self.load_target(files, network.spec.image, run)
         answers = answers_for({setting: self.target.labels})
-        scores, details = adapt_and_score(AdaContrast(network, inputs, self.adapt, self.augment), run, answers)
-        if answers:
-            scores[setting]["class_mean"] = run.history[-1]["class_mean"]
-            scores[setting]["source_only_class_mean"] = run.history[0]["class_mean"]
+        learner = self.method.build(network, inputs, self.adapt, self.augment)
+        scores, details = adapt_and_score(learner, run, answers, with_class_mean=True)
         write_predictions(run.folder / "predictions.csv", network, files.names, network.test_views(inputs.images))
         name = (self.data.list or self.data.root).resolve().name
         data = {"name": name, "images": len(files), "scored": len(answers.rows) if answers else 0}

@@ -14,10 +14,11 @@ from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
-from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
+from fbaug.runs.plan import Plan
+from fbaug.runs.workspace import Outcome, Run, Workspace
 from fbaug.settings import Settings, UserPath
 from fbaug.system.storage import digest
-from fbaug.tasks.task import Job
+from fbaug.tasks.task import Task
 from fbaug.training.classifier import build_classifier, train_classifier
 from fbaug.training.inputs import Inputs
 from fbaug.training.supervised import Examples, SupervisedSchedule, class_mean, percent, percent_by_class
@@ -61,7 +62,7 @@ def _absent_classes(data: Labelled, rows: np.ndarray | slice = slice(None)) -> s
     return some((name for name, count in zip(data.classes, counts, strict=True) if not count), 12)
 
 
-class ClassifyJob(Job):
+class ClassifyTask(Task):
     data: LabelledSource
     model: Backbone
     image: Preprocessing
@@ -101,13 +102,13 @@ class ClassifyJob(Job):
             **self.model_dump(mode="json", include={"image", "train"}),
         }
 
-    def cells(self) -> list[Cell]:
+    def plans(self) -> list[Plan]:
         _ = self.rows
         fingerprint = digest([part.fingerprint for part in self.parts])
         inputs = {"data": fingerprint, "revision": REVISION}
-        return [self.cell(f"data-{fingerprint[:6]}", self.model.backbone, self.parts[0].files, inputs)]
+        return [self.plan(f"data-{fingerprint[:6]}", self.model.backbone, self.parts[0].files, inputs)]
 
-    def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
         self.decode([self.parts[0].files], [part.files for part in self.parts[1:]], self.image, workspace)
 
     def run(self, run: Run) -> Outcome:
@@ -120,7 +121,7 @@ class ClassifyJob(Job):
 
         train_classifier(network, training, test, self.train, run, keep="last", augment=self.augment)
         hits = test.hits(network)
-        scores = {run.cell.setting: {"accuracy": percent(hits), "class_mean": class_mean(hits, test.labels)}}
-        details = {"per_class": {run.cell.setting: percent_by_class(hits, test.labels, network.spec.classes)}}
+        scores = {run.plan.setting: {"accuracy": percent(hits), "class_mean": class_mean(hits, test.labels)}}
+        details = {"per_class": {run.plan.setting: percent_by_class(hits, test.labels, network.spec.classes)}}
         counts = {"classes": len(data.classes), "train": len(training.rows), "test": len(test.rows)}
         return Outcome(scores, {"name": self.data.root.resolve().name, **counts}, inputs.mask_summary, details)

@@ -1,12 +1,13 @@
-"""A job is one composed config: it names its cells, and knows how to train each."""
+"""A task is one composed config. It plans its runs, and knows how to train each."""
 
 import logging
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from fbaug import plugins
 from fbaug.data.cache import decode_all
 from fbaug.data.files import Files
 from fbaug.data.mask_statistics import MaskStatistics
@@ -14,77 +15,104 @@ from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import architecture
 from fbaug.models.network import Preprocessing
-from fbaug.runs.records import ARM, Record, flatten
+from fbaug.runs.plan import SUPERVISED, Plan, flatten
+from fbaug.runs.records import Record
 from fbaug.runs.tracking import Logger
-from fbaug.runs.workspace import Cell, Outcome, Run, Workspace
-from fbaug.settings import Settings, UserPath
-from fbaug.training.arm import Augment
+from fbaug.runs.workspace import Outcome, Run, Workspace
+from fbaug.settings import Name, Settings, Share, UserPath, validate
+from fbaug.training.arm import Arm, build_arm
 from fbaug.training.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
-Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+PLAIN_ARMS = ("none", "moco")  # they add nothing to a method's own views
 
 
-class Job(Settings):
-    """The keys that every experiment has. A subclass is what a config's `_target_` names."""
-
-    baseline: ClassVar[str] = "none"  # the arm that adds nothing
-    recipes: ClassVar[tuple[str, ...]] = ("paper",)
+class Task(Settings):
+    """The keys that every experiment has. A subclass is what a preset's `_target_` names."""
 
     name: Name
     budget: Name
-    recipe: str = "paper"
+    recipe: Name
     seed: Annotated[int, Field(ge=0)]
     output_dir: UserPath
     device: str
     precision: Literal["auto", "fp32", "bf16"]
     dry_run: bool
-    augment: Augment
-    masks: MaskSource
+    rho: Share  # this and the next take effect through the arms' files
+    shuffle_empty: bool
+    augment: Annotated[Arm, BeforeValidator(build_arm)]
+    masks: Annotated[MaskSource, BeforeValidator(MaskSource.from_config)]
     logger: Logger
 
     @model_validator(mode="after")
-    def _check_method(self) -> Self:
-        if self.augment.name in {"none", "moco"} - {self.baseline}:
-            raise UserError(f"The baseline of {self.name} is augment={self.baseline}, not {self.augment.name}")
-        if self.recipe not in self.recipes:
-            raise UserError(f"{self.name} has no recipe={self.recipe}; it has {', '.join(self.recipes)}")
+    def _check_arm(self) -> Self:
+        if self.augment.name in PLAIN_ARMS and self.augment.name not in self.plain_arms:
+            raise UserError(f"The baseline of {self.name} is augment={self.plain_arms[0]}, not {self.augment.name}")
         return self
+
+    @property
+    def experiment(self) -> str:
+        return self.name
+
+    @property
+    def method_name(self) -> str:
+        return SUPERVISED
+
+    @property
+    def plain_arms(self) -> tuple[str, ...]:
+        """The ways to ask this task for no arm. Records use the first."""
+        return ("none",)
+
+    @property
+    def arm_name(self) -> str:
+        return self.plain_arms[0] if self.augment.name in PLAIN_ARMS else self.augment.name
 
     def describe(self) -> dict[str, Any]:
         """The settings of the subclass that change its results, under the keys of its config."""
         raise NotImplementedError
 
-    def cells(self) -> list[Cell]:
-        """Find the data, downloading it unless this is a dry run, and name the cells."""
+    def plans(self) -> list[Plan]:
+        """Find the data, downloading it unless this is a dry run, and plan the runs."""
         raise NotImplementedError
 
-    def prepare(self, cells: list[Cell], workspace: Workspace) -> None:
-        """Read the inputs of all `cells`, so that a bad file is named before any training."""
+    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
+        """Read the inputs of all `plans`, so that a bad file is named before any training."""
         raise NotImplementedError
 
     def run(self, run: Run) -> Outcome:
-        """Train and score one cell."""
+        """Train and score."""
         raise NotImplementedError
 
-    def complete(self, cell: Cell, workspace: Workspace) -> Record:
-        return workspace.complete(cell, self.run)
+    def complete(self, plan: Plan, workspace: Workspace) -> Record:
+        return workspace.complete(plan, self.run)
 
     def settings(self) -> dict[str, Any]:
-        arm = {} if self.recipe == "paper" else {ARM: self.augment.name}
-        return flatten({"precision": self.precision, **arm, "augment": self.augment.describe(), **self.describe()})
+        return flatten({"precision": self.precision, "augment": self.augment.describe(), **self.describe()})
+
+    def code_inputs(self) -> dict[str, str]:
+        """What stands for the code in a run's identity."""
+        return self.augment.inputs()
 
     @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks
 
-    def cell(self, setting: str, backbone: str, images: Files, inputs: dict[str, str]) -> Cell:
-        """A cell of this job that trains on `images`. `inputs` are hashes of all else that it reads."""
-        if self.augment.needs_masks:
-            inputs = inputs | {"masks": self.mask_source.identity(images)}
-        method = self.augment.name if self.recipe == "paper" else self.recipe
-        return Cell(self.name, self.budget, method, architecture(backbone), setting, self.seed, self.settings(), inputs)
+    def plan(self, setting: str, backbone: str, images: Files, inputs: dict[str, str]) -> Plan:
+        """A run of this task that trains on `images`. `inputs` are hashes of the data that it reads."""
+        masks = {"masks": self.mask_source.identity(images)} if self.augment.needs_masks else {}
+        return Plan(
+            experiment=self.experiment,
+            budget=self.budget,
+            recipe=self.recipe,
+            method=self.method_name,
+            arm=self.arm_name,
+            backbone=architecture(backbone),
+            setting=setting,
+            seed=self.seed,
+            settings=self.settings(),
+            inputs=inputs | self.code_inputs() | masks,
+        )
 
     def decode(self, augmented: list[Files], others: list[Files], image: Preprocessing, workspace: Workspace) -> None:
         """Fill the cache with all these images, and with masks for the `augmented` ones if the arm needs any."""
@@ -95,27 +123,32 @@ class Job(Settings):
             MaskStatistics.of([masks]).refuse_if_misread(source.label, source.foreground)
 
     def load(self, files: Files, image: Preprocessing, run: Run) -> Inputs:
-        """The inputs of this job's arm. Also saves a picture of what the arm does to them."""
+        """The inputs of this task's arm. Also saves a picture of what the arm does to them."""
         inputs = Inputs.load(files, image, run.hardware, self.mask_source if self.augment.needs_masks else None)
         if self.augment.is_active:
             inputs.save_samples(self.augment, run.folder / "augmentation.png")
         return inputs
 
 
-def run_job(job: Job, cells: list[Cell], workspace: Workspace) -> list[Record]:
-    left = [cell for cell in cells if not cell.is_done(job.output_dir)]
-    if done := [cell.setting for cell in cells if cell not in left]:
+def build_task(config: dict[str, Any]) -> Task:
+    kind = plugins.locate_subclass(config.get(plugins.TARGET), Task)
+    return validate(kind, {key: value for key, value in config.items() if key != plugins.TARGET})
+
+
+def run_task(task: Task, plans: list[Plan], workspace: Workspace) -> list[Record]:
+    left = [plan for plan in plans if not workspace.is_done(plan)]
+    if done := [plan.setting for plan in plans if plan not in left]:
         log.info("Already done, so skipped: %s", ", ".join(done))
     if left:
-        job.prepare(left, workspace)
+        task.prepare(left, workspace)
     records = []
-    for cell in cells:
-        if len(left) > 1 and cell in left:
-            log.info("Cell %d of %d: %s", left.index(cell) + 1, len(left), cell.setting)
-        records.append(job.complete(cell, workspace))
-        for row in [] if cell in left else records[-1].history:
-            workspace.tracker.log(cell.setting, row)
+    for plan in plans:
+        if len(left) > 1 and plan in left:
+            log.info("Run %d of %d: %s", left.index(plan) + 1, len(left), plan.setting)
+        records.append(task.complete(plan, workspace))
+        for row in [] if plan in left else records[-1].history:
+            workspace.tracker.log(plan.setting, row)
         workspace.tracker.conclude(records[-1].scores)
-        for picture in sorted(cell.folder(job.output_dir).glob("[!.]*.png")):
-            workspace.tracker.picture(cell.setting, picture)
+        for picture in sorted(workspace.folder(plan).glob("[!.]*.png")):
+            workspace.tracker.picture(plan.setting, picture)
     return records

@@ -11,7 +11,7 @@ from fbaug.models.backbones import Backbone
 from fbaug.models.files import MODEL_FILE
 from fbaug.models.network import Network, Preprocessing, Spec
 from fbaug.runs.workspace import Run
-from fbaug.training.arm import Augment
+from fbaug.training.arm import Arm
 from fbaug.training.loop import fit
 from fbaug.training.supervised import Examples, Supervised, SupervisedSchedule, percent
 
@@ -52,7 +52,7 @@ def train_classifier(
     schedule: SupervisedSchedule,
     run: Run,
     keep: Literal["best", "last"],
-    augment: Augment | None = None,
+    augment: Arm | None = None,
 ) -> Network:
     """Train, and save and return the epoch to `keep`. With "last", `held_out` steers nothing and can be a test set."""
     learner = Supervised(network.place(run.hardware), training, schedule, augment)

@@ -15,7 +15,7 @@ from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware
-from fbaug.training.arm import Augment
+from fbaug.training.arm import Arm
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Inputs:
     def __getitem__(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
         return self.images[rows], None if self.masks is None else self.masks[rows]
 
-    def save_samples(self, augment: Augment, path: Path, count: int = 8) -> None:
+    def save_samples(self, augment: Arm, path: Path, count: int = 8) -> None:
         """A picture of a few images, their masks and three draws of the augmentation."""
         images, masks = self[torch.linspace(0, len(self.images) - 1, min(count, len(self.images))).long()]
         rows = {"image": images} | ({} if masks is None else {"mask": masks})

@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -28,9 +28,13 @@ class Learner(nn.Module):
 
     network: Network
     images: int  # in the training set
+    uses_gradients: ClassVar[bool] = True
 
     def begin(self) -> None:
         """Called once before the first step, and not again on resuming."""
+
+    def before_epoch(self) -> None:
+        """Called before each epoch, on resuming too."""
 
     def shuffle(self) -> Tensor:
         """The rows of one pass over the training set."""
@@ -48,9 +52,10 @@ def train_step(learner: Learner, optimizer: torch.optim.Optimizer, rows: Tensor,
     """One step. Nothing in it waits for the device."""
     terms = learner.losses(rows, step)
     loss = torch.stack(list(terms.values())).sum()
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
+    if learner.uses_gradients:
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
     learner.after_step(step)
     return {"loss": loss} | ({f"loss/{name}": term for name, term in terms.items()} if len(terms) > 1 else {})
 
@@ -74,6 +79,7 @@ def fit(
     with progress(None, run.title, schedule.epochs * steps, "step", initial=done * steps, smoothing=0) as bar:
         for epoch in range(done + 1, schedule.epochs + 1):
             run.seed_everything(epoch)  # so the random state needs no saving, and fits any device
+            learner.before_epoch()
             learner.train()
             sums: dict[str, Any] = defaultdict(float)
             for step, rows in enumerate(schedule.batches(learner.images, learner.shuffle), (epoch - 1) * steps):

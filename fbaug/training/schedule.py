@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fbaug.errors import UserError
 from fbaug.models.network import Network
-from fbaug.settings import Count, NonNegative, Positive, Settings, option
+from fbaug.settings import Count, NonNegative, Positive, Settings
 
 
 class Schedule(Settings):
@@ -23,8 +23,8 @@ class Schedule(Settings):
     weight_decay: NonNegative
     decay: Literal["constant", "cosine", "step"]  # step: a tenth of the rate for the last third of the epochs
     min_epoch_steps: Count = 1  # on a small set, an epoch goes round again until it has this many steps
-    solver: Literal["sgd", "adam"] = option("sgd")  # SGD has Nesterov momentum 0.9
-    warmup: Annotated[float, Field(ge=0, lt=1)] = option(0.0)  # the share of the steps over which the rate rises
+    solver: Literal["sgd", "adam"] = "sgd"  # SGD has Nesterov momentum 0.9
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.0  # the share of the steps over which the rate rises
 
     def steps_per_epoch(self, images: int) -> int:
         if images < 2:

@@ -10,7 +10,7 @@ from torch import Tensor
 from fbaug.models.network import Network
 from fbaug.settings import Share
 from fbaug.system.transfer import send
-from fbaug.training.arm import Augment
+from fbaug.training.arm import Arm
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
 from fbaug.training.schedule import Schedule
@@ -56,9 +56,7 @@ def class_mean(hits: Tensor, labels: Tensor) -> float:
 class Supervised(Learner):
     """Cross-entropy on the weak view of the augmented image."""
 
-    def __init__(
-        self, network: Network, examples: Examples, schedule: SupervisedSchedule, augment: Augment | None
-    ) -> None:
+    def __init__(self, network: Network, examples: Examples, schedule: SupervisedSchedule, augment: Arm | None) -> None:
         super().__init__()
         self.network, self.examples, self.schedule, self.augment = network, examples, schedule, augment
         self.images = len(examples.rows)

@@ -58,7 +58,7 @@ def permutations(rng: Generator, count: int, length: int) -> np.ndarray:
 def place_boxes(rng: Generator, heights: np.ndarray, widths: np.ndarray, size: Size, fallback: Size) -> np.ndarray:
     """Of each image's tries (n, tries), place the first that fits uniformly: (n, 4: top, left, height, width)."""
     tries = np.stack([heights, widths], axis=-1).round().astype(np.int64)
-    fits = ((tries > 0) & (tries <= size)).all(axis=-1)
+    fits: np.ndarray = np.all((tries > 0) & (tries <= size), axis=-1)
     first_fitting = tries[np.arange(len(tries)), fits.argmax(axis=1)]
     sides = np.where(fits.any(axis=1, keepdims=True), first_fitting, fallback)
     corners = rng.integers(np.subtract(size, sides) + 1)

@@ -10,9 +10,10 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from adacontrast.losses import diversity, info_nce
+from adacontrast.losses import info_nce
 from bench.peers import PilViews
 from bench.tools import seconds
+from fbaug.adaptation.losses import diversity
 
 
 class Target(Dataset[list[Tensor]]):

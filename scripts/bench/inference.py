@@ -16,7 +16,7 @@ from adacontrast.neighbours import faiss_search, torch_search
 from bench.tools import Row, figure, seconds, write_folder
 from fbaug.data.folders import find_images
 from fbaug.masks.prediction import predict_masks
-from fbaug.masks.u2net import U2Net, U2NetSegmenter
+from fbaug.masks.u2net import U2Net, U2NetScores
 from fbaug.system.hardware import Hardware, tune_process
 from fbaug.system.storage import cache_dir
 from fbaug.transforms.pixels import IMAGENET_MEAN, IMAGENET_STD
@@ -40,14 +40,14 @@ def masks(hardware: Hardware) -> Iterator[Row]:
                 cache_dir() / "mask.png"
             )
 
-    def ours(segmenter: U2NetSegmenter) -> None:
+    def ours(segmenter: U2NetScores) -> None:
         predict_masks(files, Path(tempfile.mkdtemp(dir=cache_dir())), lambda: segmenter, (320, 320), hardware)
 
     plain = seconds(
         {name: partial(one_at_a_time, U2Net(small).eval().to(hardware.device)) for name, small in sizes.items()}, 3
     )
     tune_process()
-    tuned = seconds({name: partial(ours, U2NetSegmenter(U2Net(small).eval())) for name, small in sizes.items()}, 3)
+    tuned = seconds({name: partial(ours, U2NetScores(U2Net(small).eval())) for name, small in sizes.items()}, 3)
     for name in sizes:
         rates = {"fbaug": figure(len(files) / tuned[name]), "one at a time": figure(len(files) / plain[name])}
         yield {"U²-Net": name, **rates, "ratio": f"{plain[name] / tuned[name]:.1f}×"}

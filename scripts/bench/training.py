@@ -6,35 +6,31 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import hydra
 import numpy as np
 import torch
 
-from adacontrast.step import AdaContrast, AdaptSchedule
 from bench import conventional
 from bench.tools import Row, figure, seconds, write_folder
+from fbaug.commands.configs import compose
 from fbaug.data.folders import find_images
 from fbaug.masks import MaskSource
-from fbaug.models.backbones import Backbone
 from fbaug.models.network import Network, Preprocessing
 from fbaug.system.hardware import Hardware, tune_process
-from fbaug.system.resources import bundled
 from fbaug.system.storage import cache_dir
-from fbaug.training.arm import Augment
+from fbaug.tasks.task import build_task
 from fbaug.training.classifier import build_classifier
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner, train_step
 from fbaug.training.schedule import Schedule
-from fbaug.training.supervised import Examples, Supervised
-from reid.step import ReidSchedule
-from reid.task import build_network
+from fbaug.training.supervised import Examples
+from reid.head import build_network
+from reid.step import ReidLearner
 
 ROUNDS = 3
 
 
-def _config(*overrides: str) -> Any:
-    with hydra.initialize_config_dir(str(bundled("configs")), version_base="1.3"):
-        return hydra.compose("config", [*overrides, "model.pretrained=false"])
+def _task(*overrides: str) -> Any:
+    return build_task(compose([*overrides, "model.pretrained=false"]))
 
 
 def _inputs(root: Path, image: Preprocessing, hardware: Hardware) -> Inputs:
@@ -77,16 +73,10 @@ def adaptation(hardware: Hardware) -> Iterator[Row]:
     tune_process()
     on_gpu = hardware.device.type == "cuda"
     count, batch_size = (3840, 128) if on_gpu else (64, 32)
-    config = _config(
-        "experiment=pacs_single",
-        f"adapt.batch_size={batch_size}",
-        "adapt.search=torch" if on_gpu else "adapt.search=faiss",
-    )
-    root, image = write_folder(cache_dir() / "target", count, (227, 227)), Preprocessing(**config.image)
-    network = build_classifier(Backbone(**config.model), image, "abcdefg").place(hardware)
-    learner = AdaContrast(
-        network, _inputs(root, image, hardware), AdaptSchedule(**config.adapt), Augment(**config.augment)
-    )
+    task = _task("experiment=pacs_single", f"adapt.batch_size={batch_size}")
+    root = write_folder(cache_dir() / "target", count, (227, 227))
+    network = build_classifier(task.model, task.image, "abcdefg").place(hardware)
+    learner = task.method.build(network, _inputs(root, task.image, hardware), task.adapt, task.augment)
     learner.begin()
     times = seconds(_epochs(learner, learner.schedule, forwards=3), ROUNDS)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
@@ -104,9 +94,8 @@ def reid(hardware: Hardware) -> Iterator[Row]:
     count = 3200 if hardware.device.type == "cuda" else 32
     root = write_folder(cache_dir() / "people", count, (128, 64))
     for model in "resnet18", "efficientnet_b4":
-        config = _config("experiment=reid_market", f"model={model}", "augment=fbaug_erasing")
-        image, schedule = Preprocessing(**config.image), ReidSchedule(**config.train)
-        network = build_network(Backbone(**config.model), image, list(map(str, range(751))), schedule).place(hardware)
-        examples = Examples.of(_inputs(root, image, hardware), np.arange(count) % 751)
-        learner = Supervised(network, examples, schedule, Augment(**config.augment))
-        yield _row(f"{model}, {count} images", count, seconds(_epochs(learner, schedule, forwards=0), ROUNDS))
+        task = _task("experiment=reid_market", f"model={model}", "augment=fbaug_erasing")
+        network = build_network(task.model, task.image, list(map(str, range(751))), task.train).place(hardware)
+        examples = Examples.of(_inputs(root, task.image, hardware), np.arange(count) % 751)
+        learner = ReidLearner(network, examples, task.train, task.augment)
+        yield _row(f"{model}, {count} images", count, seconds(_epochs(learner, task.train, forwards=0), ROUNDS))

@@ -1,2 +1,0 @@
-# This task has no such recipe. With an arm to compose, its job gets to say so.
-defaults: [/augment/moco@_here_]

@@ -1,0 +1,10 @@
+# @package _global_
+# python train.py experiment=benchmark data=office_home
+# Every pair of a benchmark of domains: one of the files in data/, or your own.
+defaults:
+  - override /preset: benchmark/${recipe}/${budget}
+  - override /data: pacs
+  - override /method: adacontrast
+  - _self_
+
+name: ${data.name}

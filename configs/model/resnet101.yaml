@@ -1,0 +1,1 @@
+backbone: resnet101.tv_in1k

@@ -1,0 +1,1 @@
+backbone: resnet50.tv_in1k

@@ -1,1 +1,0 @@
-image: {resize: 128, crop: 112}
