@@ -75,6 +75,12 @@ def test_the_augment_command_takes_any_arm_with_its_masks():
     assert not result[:, :6].any()
 
 
+def test_the_augment_command_makes_no_masks_for_an_arm_that_needs_none(bright_segmenter):
+    make_classes("bare", "a", 3)
+    fbaug("augment", "bare", "out", "--arm", "randaugment")
+    assert (len(list(Path("out/a").iterdir())), bright_segmenter.seen) == (3, 0)
+
+
 @pytest.mark.parametrize(
     ("config", "code", "cause"),
     [

@@ -103,7 +103,7 @@ def test_the_wheel_trains_and_reports_in_a_new_environment():
     output_of(*train, "augment=moco,fbaug,grey_background")
     output_of(*train, "experiment=benchmark", "data=traffic", "augment=moco", *TINY)
     report = output_of("env/bin/fbaug", "report", "outputs")
-    assert re.search(r"grey_background +ours +[\d.]+ \(n=1\)\n +gain over moco", report)
+    assert re.search(r"grey_background +ours +[\d.]+ \(n=1\)\n +gain over fbaug .*\n +gain over moco", report)
     assert re.search(r"day→night +night→day +average\n.*\n.*moco +ours( +[\d.]+ \(n=1\)){3}", report)
     refusal = subprocess.run([*train, "hydra/launcher=slurm"], capture_output=True, text=True, check=False)
     assert "pip install '.[slurm]'" in refusal.stderr

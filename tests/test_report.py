@@ -77,6 +77,11 @@ def test_other_methods_share_table_1_in_rows_of_their_own():
     assert ("tent+fbaug", "paper", "P→S") not in table
 
 
+def test_a_users_arm_is_set_against_the_papers_even_with_the_name_of_a_quoted_row():
+    (table,) = cells([record(), record("kd", accuracy=73)])
+    assert table["kd", "gain over fbaug", "P→S"] == "+3.0 (n=1)"
+
+
 def test_an_average_needs_all_its_cells():
     whole = [record(setting=pair, accuracy=60 + place) for place, pair in enumerate(PAIRS)]
     (table,) = cells([*whole, *(record(setting=pair, seed=1, accuracy=0) for pair in PAIRS[1:])])

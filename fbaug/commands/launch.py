@@ -71,8 +71,8 @@ def _launch(config: DictConfig) -> None:
 
 def _sets_up_a_segmenter() -> bool:
     """If the user does, it wins over masks that happen to lie beside the images."""
-    overrides = (override.lstrip("+").partition("=") for override in HydraConfig.get().overrides.task)
-    return any(key in ("masks.weights", "masks.size", "masks.small") and value != "null" for key, _, value in overrides)
+    keys = {override.partition("=")[0].lstrip("+") for override in HydraConfig.get().overrides.task}
+    return bool(keys & {"masks.size", "masks.small"})
 
 
 def _without_overrides(config: DictConfig) -> DictConfig:

@@ -39,6 +39,8 @@ class MaskSource(Settings):
         own = {key: value for key, value in config.items() if key in ("root", "foreground", "beside")}
         settings = {key: value for key, value in config.items() if key not in own}
         kind = plugins.locate_subclass(settings.pop(plugins.TARGET, None), Segmenter)
+        if settings.get("weights"):  # they win over masks that happen to lie beside the images
+            own["beside"] = False
         return cls(segmenter=kind.model_validate(settings), **own)
 
     @property

@@ -4,24 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
 
+from fbaug.report.figures import SIDE_FIGURES, lines_of
 from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
 from fbaug.report.rows import Row
 from fbaug.runs.records import Record
 
-NOT_RUN = "not run"
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
 METRIC_NAMES |= {"class_mean": "mean over classes"}
-# What a row's gain is measured against. The paper sets its method against Random Erasing too.
-BASELINES = {"moco": (), "none": (), "fbaug": ("moco", "none", "erasing"), "fbaug_erasing": ("none", "erasing")}
-BASELINES |= {"improved": ("moco", "none", "erasing", "fbaug", "fbaug_erasing")}
-# The lines under a row's own: for the metric of a column, the metric that each shows there.
-SIDE_ROWS = {
-    "source only": {"accuracy": "source_only", "class_mean": "source_only_class_mean"},
-    "oracle": {"accuracy": "oracle"},
-}
-SIDE_FIGURES = {metric for metrics in SIDE_ROWS.values() for metric in metrics.values()}
 
 
 @dataclass(frozen=True)
@@ -78,7 +68,7 @@ def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: 
     body = []
     for row in shown:
         published = [paper.figure(row.method, row.backbone, column) if row.is_default else None for column in columns]
-        lines = _lines(row, rows, columns, published, 2 if paper.number == 4 else 1)
+        lines = lines_of(row, rows, columns, published, 2 if paper.number == 4 else 1)
         body += _under([row.backbone, row.label], lines)
     notes = _notes(rows, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
     if not all(row.is_default for row in shown):
@@ -99,7 +89,7 @@ def on_their_own(rows: Sequence[Row], only_run: bool = False) -> list[Table]:
 
 def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
     """A benchmark of domains: a column for each of its pairs and any other that was run, and their average."""
-    metric = rows[0].records[0].data["metric"]
+    metric = rows[0].records[0].data.get("metric", "accuracy")
     listed = [pair for row in rows for pair in row.pairs]
     settings = dict.fromkeys([*listed, *(setting for row in rows for setting, _ in row.columns)])
     columns = [(setting, metric) for setting in settings]
@@ -108,7 +98,7 @@ def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
         columns = [column for column in columns if any(row.by_seed(column) for row in rows)]
     body = []
     for row in rows:
-        body += _under([row.backbone, row.label], _lines(row, rows, columns, [None] * len(columns), 1))
+        body += _under([row.backbone, row.label], lines_of(row, rows, columns, [None] * len(columns), 1))
     header = ["backbone", "method", "figure", *(_heading((setting, "accuracy")) for setting, _ in columns)]
     notes = ["Each figure is the mean of the classes' accuracies."] if metric == "class_mean" else []
     if len(settings) > len(set(listed)) > 1:
@@ -130,7 +120,7 @@ def by_data(rows: Sequence[Row]) -> Table:
     for row in rows:
         for setting in dict.fromkeys(setting for setting, _ in row.columns):
             data = names[setting] if setting.startswith("data-") else _heading((setting, "accuracy"))
-            lines = _lines(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
+            lines = lines_of(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
             body += _under([data, row.budget, row.backbone, row.label], lines)
     header = [
         "data",
@@ -148,45 +138,6 @@ def _data_names(records: Sequence[Record]) -> dict[str, str]:
     names = {setting: record.data["name"] for record in records for setting in record.scores}
     uses = Counter(names.values())
     return {setting: name if uses[name] == 1 else f"{name} ({setting})" for setting, name in names.items()}
-
-
-def _lines(
-    row: Row, rows: Sequence[Row], columns: list[Column], published: list[float | None], digits: int
-) -> list[list[str]]:
-    """A row's figures: each line is a name, and a cell for each column."""
-    paper = ["" if figure is None else f"{figure:.{digits}f}" for figure in published]
-    if row.method in QUOTED:
-        return [["paper, quoted", *paper]]
-    ours = [row.by_seed(column) for column in columns]
-    lines = [["ours", *(summarise(seeds, digits) or NOT_RUN for seeds in ours)]]
-    if any(paper):
-        differences = (
-            f"{fmean(seeds.values()) - figure:+.{digits}f}" if seeds and figure is not None else ""
-            for seeds, figure in zip(ours, published, strict=True)
-        )
-        lines += [["paper", *paper], ["ours - paper", *differences]]
-    for baseline in rows:
-        is_comparable = (baseline.budget, baseline.backbone, baseline.variant) == (row.budget, row.backbone, "")
-        if is_comparable and baseline.method in BASELINES.get(row.method, ("moco", "none")):
-            gains = (summarise(_paired(row, baseline, column), digits, "+") for column in columns)
-            lines.append([f"gain over {baseline.method}", *gains])
-    for name, metrics in SIDE_ROWS.items():
-        figures = (row.by_seed((setting, metrics.get(metric, ""))) for setting, metric in columns)
-        lines.append([name, *(summarise(seeds, digits) for seeds in figures)])
-    return [line for line in lines if any(line[1:])]
-
-
-def _paired(row: Row, baseline: Row, column: Column) -> dict[int, float]:
-    theirs = baseline.by_seed(column)
-    return {seed: figure - theirs[seed] for seed, figure in row.by_seed(column).items() if seed in theirs}
-
-
-def summarise(by_seed: dict[int, float], digits: int, sign: str = "") -> str:
-    figures = list(by_seed.values())
-    if not figures:
-        return ""
-    spread = f" ± {stdev(figures):.{digits}f}" if len(figures) > 1 else ""
-    return f"{fmean(figures):{sign}.{digits}f}{spread} (n={len(figures)})"
 
 
 def _under(labels: list[str], lines: list[list[str]]) -> list[list[str]]:
@@ -213,6 +164,6 @@ def _notes(rows: Sequence[Row], shown: Sequence[Row]) -> list[str]:
         )
     if sources := sorted({record.masks["source"] for record in records if record.masks}):
         notes.append(f"Masks: {', '.join(sources)}.")
-    if any(row.method in QUOTED for row in shown):
+    if any(row.method in QUOTED and not row.records for row in shown):
         notes.append("Quoted: the paper took the row from other work, and did not run it.")
     return notes

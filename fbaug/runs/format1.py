@@ -33,9 +33,8 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
         arm = settings.pop("augment.name", record["method"])
     if method == ADACONTRAST and "source" in record["inputs"]:
         data = data | {"pairs": _PAIRS[data["name"]], "metric": "accuracy"}
-    settings = settings | {
-        key: value for key, value in _left_out(settings, record["inputs"]).items() if key not in settings
-    }
+    for key, value in _left_out(settings, record["inputs"]).items():
+        settings.setdefault(key, value)
     return record | {"recipe": recipe, "method": method, "arm": arm, "settings": settings, "data": data}
 
 

@@ -22,7 +22,7 @@ def _sigmas(size: Size) -> tuple[float, float]:
 
 
 def albumentations_augment() -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """Grid shuffle + noise + `where` on one (H, W, C) array. It has no noise in cells, so noise covers the image."""
+    """Grid shuffle + noise + `where` on one (H, W, C) array. It has no noise in patches, so noise covers the image."""
     import albumentations as A
     import cv2
 
@@ -83,8 +83,8 @@ def numpy_augment(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
         ]
 
     noisy, shuffled = image.copy(), image.copy()
-    for cell in random.sample(boxes(8), round(64 * random.uniform(0.02, 0.4))):
-        noisy[cell] = (image[cell] + rng.normal(0, 128, image[cell].shape)).clip(0, 255)
+    for patch in random.sample(boxes(8), round(64 * random.uniform(0.02, 0.4))):
+        noisy[patch] = (image[patch] + rng.normal(0, 128, image[patch].shape)).clip(0, 255)
     patches = boxes(random.choice([2, 4, 8]))
     for place, source in zip(patches, random.sample(patches, len(patches)), strict=True):
         shuffled[place] = image[source]
