@@ -7,6 +7,7 @@ from typing import Any, Self
 import timm
 import torch
 from pydantic import model_validator
+from timm.layers import SelectAdaptivePool2d
 from torch import nn
 
 from fbaug.data.download import DEMO_HINT
@@ -88,3 +89,16 @@ def undilate(backbone: nn.Module) -> None:
         if isinstance(layer, nn.Conv2d) and not isinstance(layer.padding, str):
             layer.padding = tuple(pad // step for pad, step in zip(layer.padding, layer.dilation, strict=True))
             layer.dilation = (1, 1)
+
+
+def keep_gradients_channels_last(backbone: nn.Module) -> None:
+    """Average pooling sends its gradient back in the default layout. Among channels-last maps, that slows each ReLU."""
+    for layer in backbone.modules():
+        if isinstance(layer, SelectAdaptivePool2d):
+            layer.register_forward_pre_hook(_match_gradient_layout)
+
+
+def _match_gradient_layout(layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+    maps = inputs[0]
+    if maps.requires_grad and maps.is_contiguous(memory_format=torch.channels_last):
+        maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))

@@ -11,7 +11,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from fbaug.data.cache import Pixels
 from fbaug.errors import UserError, cause_of
-from fbaug.models.backbones import Backbone, create_backbone, undilate
+from fbaug.models.backbones import Backbone, create_backbone, keep_gradients_channels_last, undilate
 from fbaug.models.files import ADVICE, MODEL_FILE, load_tensors, save_tensors
 from fbaug.models.heads import CosineClassifier, generalised_mean
 from fbaug.settings import ImageSize, Settings
@@ -151,6 +151,7 @@ def model_file(path: Path) -> Path:
 def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:
     """The timm model without its classifier, and the width of what is pooled from it."""
     backbone = create_backbone(spec.backbone, spec.options, spec.image.crop, start)
+    keep_gradients_channels_last(backbone)
     if not spec.dilate:
         undilate(backbone)
     forward = backbone.eval() if spec.pool_power == 1 else backbone.eval().forward_features

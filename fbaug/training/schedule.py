@@ -43,8 +43,9 @@ class Schedule(Settings):
         groups = [{"params": list(network.backbone.parameters())}, {"params": head}]
         if self.solver == "adam":
             return torch.optim.Adam(groups, self.lr, weight_decay=self.weight_decay, foreach=True)
+        is_cpu = network.hardware.device.type == "cpu"  # there the fused step gives the same weights sooner
         return torch.optim.SGD(
-            groups, self.lr, momentum=0.9, nesterov=True, weight_decay=self.weight_decay, foreach=True
+            groups, self.lr, momentum=0.9, nesterov=True, weight_decay=self.weight_decay, fused=is_cpu or None
         )
 
     def rates(self, step: int, steps_per_epoch: int) -> tuple[float, float]:

@@ -162,12 +162,11 @@ def add_noise(images: Tensor, patches: Sequence[Patches], std: float, rng: Gener
     if count > 1:  # from places in the masks to places in the first channel of each image
         places += places // plane * ((channels - 1) * plane)
     in_all_channels = (places + np.arange(0, channels * plane, plane)[:, None]).ravel()
-    pixels = images.numpy().copy()
-    clean = pixels.take(in_all_channels)
+    clean = images.numpy().take(in_all_channels)
     changed = gaussian_like(rng, clean, std) + clean
     black, white = changed.dtype.type(0), changed.dtype.type(full_scale(images))
-    pixels.ravel()[in_all_channels] = changed.clip(black, white, out=changed).astype(clean.dtype, copy=False)
-    return torch.from_numpy(pixels)
+    clipped = changed.clip(black, white, out=changed).astype(clean.dtype, copy=False)
+    return images.view(-1).scatter(0, torch.from_numpy(in_all_channels), torch.from_numpy(clipped)).view_as(images)
 
 
 def _marked_pixels(patches: Sequence[Patches], masks: Tensor) -> Tensor:

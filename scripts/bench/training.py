@@ -26,7 +26,8 @@ from fbaug.training.supervised import Examples
 from reid.head import build_network
 from reid.step import ReidLearner
 
-ROUNDS = 3
+ROUNDS = 9
+CONVENTIONAL_ROUNDS = 3  # it is slow
 
 
 def _task(*overrides: str) -> Any:
@@ -81,7 +82,7 @@ def adaptation(hardware: Hardware) -> Iterator[Row]:
     times = seconds(_epochs(learner, learner.schedule, forwards=3), ROUNDS)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         times["conventional"] = process.submit(
-            conventional.epoch_seconds, root, batch_size, hardware.device, ROUNDS
+            conventional.epoch_seconds, root, batch_size, hardware.device, CONVENTIONAL_ROUNDS
         ).result()
     yield _row(f"{count} images, batch {batch_size}", count, times) | {
         "times the conventional": f"{times['conventional'] / times['fbaug']:.1f}×"
