@@ -78,9 +78,25 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("images", type=_path, help="a folder or one image")
     predict.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: IMAGES_predictions.csv")
 
-    export = command("export", "write a model as ONNX, with its preprocessing inside", overwrite)
+    bring = command("import", "make a model.pt from a torchvision, timm or AdaContrast classifier", overwrite)
+    bring.add_argument("checkpoint", type=_path)
+    bring.add_argument("--backbone", required=True, metavar="NAME", help="its name in timm or torchvision")
+    bring.add_argument("--classes", type=_path, required=True, help="a file of their names, or a folder of them")
+    bring.add_argument("-o", "--output", type=_path, default="model.pt", metavar="FILE", help="default: model.pt")
+    bring.add_argument(
+        "--size", type=_count, nargs="+", metavar="PX", help="of its input; default: the backbone's usual"
+    )
+    bring.add_argument("--resize", type=_count, nargs="+", metavar="PX", help="before the crop; default: 8/7 of --size")
+    bring.add_argument("--interpolation", choices=["bilinear", "bicubic"], default="bilinear")
+    bring.add_argument("--mean", type=float, nargs=3, metavar=("R", "G", "B"), help="default: the backbone's usual")
+    bring.add_argument("--std", type=float, nargs=3, metavar=("R", "G", "B"), help="default: the backbone's usual")
+
+    export = command("export", "write a model as ONNX, or in the layout that it was imported from", overwrite)
+    export.add_argument(
+        "--like", type=_path, metavar="CHECKPOINT", help="instead of ONNX, a copy of this with new weights"
+    )
     export.add_argument("model", type=_path, help="a model.pt, or the run folder that holds one")
-    export.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: model.onnx, beside the model")
+    export.add_argument("-o", "--output", type=_path, metavar="FILE", help="by default beside the model")
 
     report = command("report", "rebuild the paper's tables from run records")
     report.add_argument("folders", type=_path, nargs="*", metavar="DIR", help="default: results")
@@ -97,10 +113,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         import_module("fbaug.commands.train").run(arguments[1:])
         return
     options = vars(build_parser().parse_args(arguments))
+    module = options.pop("command").replace("import", "import_model")  # a module cannot be called `import`
     show_messages()
     try:
         with own_modules([options.get("config_dir") or ".", "."]):
-            import_module(f"fbaug.commands.{options.pop('command')}").run(**options)
+            import_module(f"fbaug.commands.{module}").run(**options)
     except BrokenPipeError:  # as in `fbaug report | head`
         sys.exit(141)
     except (UserError, OSError) as error:

@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
+import torchvision
 
 from fbaug.cli import main
 
@@ -30,6 +32,8 @@ def test_examples(page, train, u2net_file):
     train("experiment=classify", "data.root=photos", *SMALL["experiment=classify"], output="earlier")
     shutil.copy(next(Path("earlier").rglob("model.pt")), "model.pt")
     write_files(page)
+    if page.name == "models.md":
+        torch.save(torchvision.models.resnet18(num_classes=2).state_dict(), "last.ckpt")
 
     for language, text in examples(page):
         if language == "python":

@@ -8,6 +8,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from fbaug.adaptation.losses import entropy
 from fbaug.adaptation.method import Method
+from fbaug.errors import UserError
 
 
 def batch_norms(network: nn.Module) -> list[_BatchNorm]:
@@ -25,6 +26,10 @@ class BatchNorm(Method):
     """Each layer's statistics become their mean over the target's batches. The entropy is only logged."""
 
     uses_gradients = False
+
+    def begin(self) -> None:
+        if not batch_norms(self.network):
+            raise UserError(f"method=batchnorm would change nothing: {self.network.spec.backbone} has no BatchNorm")
 
     def train(self, mode: bool = True) -> Self:
         use_batch_statistics(self.network)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import timm
 import torch
+import torchvision
 from pydantic import model_validator
 from timm.layers import SelectAdaptivePool2d
 from torch import nn
@@ -16,6 +17,9 @@ from fbaug.images.pictures import Size
 from fbaug.models.weights import Weights, load_completely, read_weights
 from fbaug.settings import Settings, UserPath
 from fbaug.system.storage import file_digest
+from fbaug.transforms.pixels import IMAGENET_MEAN, IMAGENET_STD
+
+TORCHVISION = "torchvision/"  # before the name of an imported network that timm lacks, or lays out differently
 
 
 class Backbone(Settings):
@@ -44,11 +48,13 @@ class Backbone(Settings):
 
 def architecture(backbone: str) -> str:
     """The name that tables use: a timm name without its weights' tag."""
-    return backbone.partition(".")[0].removeprefix("tf_")
+    return backbone.partition(".")[0].removeprefix("tf_").removeprefix(TORCHVISION)
 
 
 def create_backbone(name: str, options: dict[str, Any], image_size: Size, start: Backbone | None) -> Any:
     """The timm model without its classifier. Weights that `start` asks for fill every one of its tensors."""
+    if name.startswith(TORCHVISION):
+        return _torchvision_backbone(name.removeprefix(TORCHVISION), image_size)
     config = timm.get_pretrained_cfg(name)
     size = {"img_size": image_size} if config and config.fixed_input_size else {}
     download = bool(start and start.pretrained and not start.weights)
@@ -65,6 +71,16 @@ def create_backbone(name: str, options: dict[str, Any], image_size: Size, start:
     if start and start.weights:
         _load_file(backbone, start, name)
     return backbone
+
+
+def _torchvision_backbone(name: str, image_size: Size) -> nn.Module:
+    """torchvision's classifier without its last linear layer."""
+    size = {"image_size": image_size[0]} if name.startswith("vit_") else {}
+    model = torchvision.models.get_model(name, **size)
+    linear_layers = [path for path, layer in model.named_modules() if isinstance(layer, nn.Linear)]
+    model.set_submodule(linear_layers[-1], nn.Identity())
+    model.pretrained_cfg = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+    return model
 
 
 def _load_file(backbone: Any, start: Backbone, name: str) -> None:

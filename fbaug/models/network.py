@@ -46,8 +46,10 @@ class Spec(Settings):
     classes: list[str]
     image: Preprocessing
     feature_size: int | None  # None: no bottleneck, so the feature is as wide as what is pooled
+    feature_norm: bool = True  # a BatchNorm on the feature, which an imported classifier usually lacks
     dropout: float = 0.0
     weight_norm: bool = False
+    bias: bool = True  # of a linear classifier
     dilate: bool = True  # timm dilates what follows a stride that `output_stride` removed
     pool_power: float = 1.0  # of `generalised_mean`; at 1 the backbone pools in its own way
     cosine: bool = False  # a `CosineClassifier` instead of a linear one
@@ -64,9 +66,10 @@ class Network(nn.Module):
         self.normalize = Normalize(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
         self.feature_size = spec.feature_size or width
         self.bottleneck = nn.Linear(width, spec.feature_size) if spec.feature_size else nn.Identity()
-        self.norm = nn.BatchNorm1d(self.feature_size)
+        self.norm = nn.BatchNorm1d(self.feature_size) if spec.feature_norm else nn.Identity()
         self.dropout = nn.Dropout(spec.dropout)
-        self.classifier = (CosineClassifier if spec.cosine else nn.Linear)(self.feature_size, len(spec.classes))
+        shape = self.feature_size, len(spec.classes)
+        self.classifier = CosineClassifier(*shape) if spec.cosine else nn.Linear(*shape, bias=spec.bias)
         if spec.weight_norm:
             weight_norm(self.classifier, dim=0)
         self.train()

@@ -29,14 +29,19 @@ def check_whole(path: Path, advice: str) -> None:
 
 
 def read_weights(path: Path) -> Weights:
-    """Every tensor of a safetensors file or a torch checkpoint, under dotted keys. No code in it is run."""
+    """Every tensor of a checkpoint, under dotted keys."""
+    return _tensors_in(read_checkpoint(path))
+
+
+def read_checkpoint(path: Path) -> Any:
+    """The tensors and plain values of a safetensors file or a torch checkpoint. No code in it is run."""
     if zipfile.is_zipfile(path):
         check_whole(path, "Get the file again")
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
         with torch.serialization.safe_globals([argparse.Namespace]):
-            return _tensors_in(torch.load(path, map_location="cpu", weights_only=True))
+            return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # each loader has its own errors for a foreign file
         raise UserError(
             f"{path} is damaged, or holds more than tensors and plain values ({cause_of(error)[:80]}). "

@@ -7,7 +7,7 @@ from fbaug.errors import UserError
 EXTRAS = {
     "faiss": ("adapt.search=faiss", ["faiss"]),
     "wandb": ("logger=wandb", ["wandb"]),
-    "onnx": ("fbaug export", ["onnx", "onnxscript", "onnxruntime"]),
+    "onnx": ("Exporting to ONNX", ["onnx", "onnxscript", "onnxruntime"]),
     "sam2": ("Predicting masks with SAM 2", ["transformers"]),
     "slurm": ("hydra/launcher=slurm", ["submitit"]),
 }

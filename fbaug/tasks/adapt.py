@@ -36,7 +36,7 @@ class AdaptTask(AdaptationTask):
     def network(self) -> Network:
         network = Network.load(self.source_model)
         if network.spec.kind != "classifier":
-            raise UserError(f"{self.source_model} is a ReID model; adaptation needs one from experiment=classify")
+            raise UserError(f"{self.source_model} is a ReID model; adaptation needs a classifier")
         return network
 
     @cached_property

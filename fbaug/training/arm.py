@@ -73,10 +73,10 @@ class CallableArm(Arm):
         arguments = {key: value for key, value in self.config.items() if key != plugins.TARGET}
         try:
             arguments = instantiate(arguments, _convert_="all")  # an argument may have a `_target_` too
-            made = found(**arguments) if inspect.isclass(found) else partial(found, **arguments)
+            made: Any = found(**arguments) if inspect.isclass(found) else partial(found, **arguments)
         except (InstantiationException, TypeError, ValueError) as error:
             raise UserError(f"Could not make {target} ({cause_of(error.__cause__ or error)})") from None
-        if isinstance(made, partial):
+        if not inspect.isclass(found):
             inspect.signature(found).bind_partial(**arguments)  # names an argument that it does not have
         if isinstance(made, DualRegionAugment):
             return made.augment_batch
