@@ -52,6 +52,11 @@ def locate_subclass(target: object, base: type) -> Any:
     return found
 
 
+def arguments(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a config beside its `_target_`."""
+    return {key: value for key, value in config.items() if key != TARGET}
+
+
 def fingerprint(config: Mapping[str, Any]) -> str:
     """Changes with the user's code behind each `_target_` of a config, and with each file that a value names.
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fbaug.commands.options import mask_source, read_config
@@ -20,6 +19,7 @@ from fbaug.images.pictures import image_tensor, mask_tensor, resize_mask
 from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
 from fbaug.system.hardware import claim, tune_process
+from fbaug.system.seeding import seed_generators
 from fbaug.transforms.dual_region import DualRegionAugment
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def _draw(files: Files, source: MaskSource, output: Path, count: int, seed: int,
     examples = _spread(np.setdiff1d(np.arange(len(files)), doubtful), count)
     shown = [*examples, *doubtful[:count]]
 
-    torch.manual_seed(seed % 2**63)
+    seed_generators(seed)
     rows = [_stages(*pair) for pair in read_all(lambda row: _tile(files, mask_files, source, row), shown)]
     titles = [_title(files.names[row], statistics.shares[row], row in doubtful) for row in shown]
     save_sheet(output, rows, titles, COLUMNS, {(place, 1): "red" for place in range(len(examples), len(shown))})

@@ -20,9 +20,13 @@ ADVICE = {
 
 
 def save_tensors(path: Path, kind: str, content: dict[str, Any]) -> None:
+    write_torch_file(path, {"kind": kind, "format": FORMAT, **content})
+
+
+def write_torch_file(path: Path, content: Any) -> None:
     # Through memory: torch's own writer hides a full disk behind an obscure error, and stores the file's name.
     buffer = io.BytesIO()
-    torch.save({"kind": kind, "format": FORMAT, **content}, buffer)
+    torch.save(content, buffer)
     with atomic(path) as partial:
         partial.write_bytes(buffer.getbuffer())
 

@@ -1,17 +1,16 @@
 """A torchvision, timm or AdaContrast classifier as a `Network`, and its adapted weights back in the original's file."""
 
-import io
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import timm
-import torch
 import torchvision
 
 from fbaug.errors import UserError, refuse_all
 from fbaug.images.pictures import Size
 from fbaug.models.backbones import TORCHVISION, create_backbone
+from fbaug.models.files import write_torch_file
 from fbaug.models.foreign import Layout, Mismatch, choose, find_layouts
 from fbaug.models.network import Network, Preprocessing, Spec
 from fbaug.models.weights import Weights, read_checkpoint
@@ -106,10 +105,8 @@ def write_like(network: Network, original: Path, output: Path) -> None:
         _refuse_misfits(network, layout.weights, original)
         for key, their_key in layout.keys.items():
             layout.state[their_key] = ours[key].to(layout.state[their_key].dtype).contiguous().clone()
-    with atomic(output) as partial:
-        if original.suffix == ".safetensors":
-            with safetensors.safe_open(original, "pt") as file:
-                partial.write_bytes(safetensors.torch.save(content, file.metadata()))
-        else:
-            torch.save(content, buffer := io.BytesIO())  # torch's own writer hides a full disk behind an obscure error
-            partial.write_bytes(buffer.getbuffer())
+    if original.suffix == ".safetensors":
+        with safetensors.safe_open(original, "pt") as file, atomic(output) as partial:
+            partial.write_bytes(safetensors.torch.save(content, file.metadata()))
+    else:
+        write_torch_file(output, content)

@@ -132,7 +132,7 @@ class Task(Settings):
 
 def build_task(config: dict[str, Any]) -> Task:
     kind = plugins.locate_subclass(config.get(plugins.TARGET), Task)
-    return validate(kind, {key: value for key, value in config.items() if key != plugins.TARGET})
+    return validate(kind, plugins.arguments(config))
 
 
 def run_task(task: Task, plans: list[Plan], workspace: Workspace) -> list[Record]:

@@ -48,7 +48,7 @@ class Arm(Settings):
 def build_arm(config: dict[str, Any]) -> Arm:
     kind = plugins.locate(config.get(plugins.TARGET))
     if inspect.isclass(kind) and issubclass(kind, Arm):
-        return kind.model_validate({key: value for key, value in config.items() if key != plugins.TARGET})
+        return kind.model_validate(plugins.arguments(config))
     return CallableArm(name=config["name"], config={key: value for key, value in config.items() if key != "name"})
 
 
@@ -70,7 +70,7 @@ class CallableArm(Arm):
     def function(self) -> Callable[..., Any]:
         target = self.config[plugins.TARGET]
         found = plugins.locate(target)
-        arguments = {key: value for key, value in self.config.items() if key != plugins.TARGET}
+        arguments = plugins.arguments(self.config)
         try:
             arguments = instantiate(arguments, _convert_="all")  # an argument may have a `_target_` too
             made: Any = found(**arguments) if inspect.isclass(found) else partial(found, **arguments)
