@@ -16,6 +16,7 @@ seed: 0
 output_dir: outputs
 device: auto # the GPU with the most free memory, or else the CPU; or cpu, cuda, cuda:1
 precision: auto # bf16 where the hardware has it; or fp32, bf16
+compile: false # on a GPU, torch.compile the backbone: a slower start, and faster steps
 dry_run: false # list the runs that are done and left, and train nothing
 
 # An experiment sets these two for all of the paper's arms. The files in augment/ read them.

@@ -1,5 +1,6 @@
 """Steps on other devices. Meta tensors have no values, so a step that runs on them never waits for a GPU."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,11 +12,12 @@ from torch.utils._pytree import tree_leaves
 
 from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
+from fbaug.models import network
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware, claim
 from fbaug.training.loop import train_step
 from fbaug.training.supervised import Examples
-from fbaug.transforms import MocoView
+from fbaug.transforms import MocoView, geometry, kernels
 from reid import evaluate
 from reid.head import build_network
 from reid.step import ReidLearner
@@ -44,8 +46,8 @@ def make_improved(hardware):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
     schedule = task("experiment=reid_market", "recipe=improved").train
     model = task().model
-    network = build_network(model, Preprocessing(resize=20, crop=20, interpolation="bicubic"), list("abc"), schedule)
-    return ReidLearner(network.place(hardware), examples, schedule, None)
+    built = build_network(model, Preprocessing(resize=20, crop=20, interpolation="bicubic"), list("abc"), schedule)
+    return ReidLearner(built.place(hardware), examples, schedule, None)
 
 
 def steps(learner, count=3):
@@ -95,6 +97,38 @@ def test_under_bf16_narrow_maps_get_the_gradients_of_fp32(kernel, stride, width)
         for output in (mixed, convolution(images))
     )
     assert (ours - exact).norm() < 0.02 * exact.norm()
+
+
+def test_the_gpus_way_to_filter_gives_the_cpus_views(monkeypatch):
+    images = torch.randint(256, (16, 3, 61, 47), dtype=torch.uint8)
+    torch.manual_seed(0)
+    by_taps = MocoView((40, 36))(images)
+    monkeypatch.setattr(geometry, "filter_separably", kernels._filter_by_matrices)
+    torch.manual_seed(0)
+    torch.testing.assert_close(MocoView((40, 36))(images), by_taps, rtol=0, atol=1e-4)
+
+
+def trained_weights(make, hardware):
+    torch.manual_seed(0)
+    learner = make(hardware)
+    learner.begin()
+    steps(learner, 2)
+    return torch.cat([value.flatten().float() for value in learner.network.state_dict().values()])
+
+
+@pytest.mark.parametrize("make", LEARNERS[1:3])
+def test_a_backbone_compiles_as_one_graph(make, monkeypatch):
+    plain = trained_weights(make, Hardware(torch.device("cpu")))
+    monkeypatch.setattr(network, "compiled", partial(torch.compile, backend="eager", fullgraph=True))
+    torch.testing.assert_close(trained_weights(make, Hardware(torch.device("cpu"), compiles=True)), plain)
+
+
+@gpu
+def test_compiled_steps_give_the_same_weights():
+    with claim("cuda", "fp32") as hardware:
+        plain = trained_weights(LEARNERS[2], hardware)
+        compiled = trained_weights(LEARNERS[2], replace(hardware, compiles=True))
+    torch.testing.assert_close(compiled, plain, rtol=1e-3, atol=1e-3)
 
 
 @gpu

@@ -115,6 +115,8 @@ def keep_gradients_channels_last(backbone: nn.Module) -> None:
 
 
 def _match_gradient_layout(layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+    if torch.compiler.is_compiling():  # the compiler chooses the layouts itself
+        return
     maps = inputs[0]
     if maps.requires_grad and maps.is_contiguous(memory_format=torch.channels_last):
         maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))

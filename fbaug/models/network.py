@@ -15,6 +15,7 @@ from fbaug.models.backbones import Backbone, create_backbone, keep_gradients_cha
 from fbaug.models.files import ADVICE, MODEL_FILE, load_tensors, save_tensors
 from fbaug.models.heads import CosineClassifier, generalised_mean
 from fbaug.settings import ImageSize, Settings
+from fbaug.system.compiling import compiled
 from fbaug.system.hardware import Hardware
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
@@ -85,12 +86,12 @@ class Network(nn.Module):
 
     def pool(self, images: Tensor) -> Tensor:
         """The backbone's output, in float32. Only the backbone runs in mixed precision."""
-        inputs = self.normalize(images)
+        is_whole_batch = self.training or len(images) == self.inference_batch  # each shape is compiled anew
+        run = compiled(_run_backbone) if self.hardware.compiles and is_whole_batch else _run_backbone
+        is_pooled = self.spec.pool_power == 1
         with self.hardware.autocast():
-            if self.spec.pool_power == 1:
-                return self.backbone(inputs).float()
-            maps = self.backbone.forward_features(inputs)
-        return generalised_mean(maps.float(), self.spec.pool_power)
+            output = run(self.backbone, self.normalize, images, is_pooled).float()
+        return output if is_pooled else generalised_mean(output, self.spec.pool_power)
 
     def embed(self, images: Tensor) -> Tensor:
         return self.norm(self.bottleneck(self.pool(images)))
@@ -149,6 +150,11 @@ def model_file(path: Path) -> Path:
     if not file.is_file():
         raise UserError(f"There is no model {file}; give the {MODEL_FILE} that a run printed when it ended")
     return file
+
+
+def _run_backbone(backbone: Any, normalize: Normalize, images: Tensor, is_pooled: bool) -> Tensor:
+    inputs = normalize(images)
+    return backbone(inputs) if is_pooled else backbone.forward_features(inputs)
 
 
 def _create_backbone(spec: Spec, start: Backbone | None) -> tuple[Any, int]:

@@ -28,6 +28,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 class Hardware:
     device: torch.device
     bf16: bool = False
+    compiles: bool = False  # backbones run through `torch.compile`
 
     def autocast(self) -> AbstractContextManager[Any]:
         return mixed_precision(self.device) if self.bf16 else nullcontext()
@@ -35,7 +36,8 @@ class Hardware:
     def describe(self) -> dict[str, Any]:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else _processor()
         precision = "bf16" if self.bf16 else "fp32"
-        return {"type": self.device.type, "name": name, "threads": torch.get_num_threads(), "precision": precision}
+        place = {"type": self.device.type, "name": name, "threads": torch.get_num_threads()}
+        return place | {"precision": precision, "compiled": self.compiles}
 
 
 def tune_process() -> None:
@@ -51,10 +53,13 @@ def tune_process() -> None:
 
 
 @contextmanager
-def claim(device: str = "auto", precision: str = "auto", suits_cpu: bool = True) -> Iterator[Hardware]:
+def claim(
+    device: str = "auto", precision: str = "auto", suits_cpu: bool = True, compiles: bool = False
+) -> Iterator[Hardware]:
     """`auto` is the GPU with the most memory to spare, or else the CPU; and bf16 where the device has it built in.
 
     If there is a GPU that torch cannot use, `auto` goes on with the CPU only for work that `suits_cpu`.
+    `compiles` takes effect on a GPU alone.
     """
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise UserError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
@@ -76,7 +81,8 @@ def claim(device: str = "auto", precision: str = "auto", suits_cpu: bool = True)
             place, native = torch.device("cpu"), capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
         else:
             place, native = torch.device("cuda", index), torch.cuda.is_bf16_supported(including_emulation=False)
-        yield Hardware(place, precision == "bf16" or (precision == "auto" and bool(native)))
+        bf16 = precision == "bf16" or (precision == "auto" and bool(native))
+        yield Hardware(place, bf16, compiles and place.type == "cuda")
 
 
 def _processor() -> str:

@@ -38,6 +38,7 @@ class Task(Settings):
     output_dir: UserPath
     device: str
     precision: Literal["auto", "fp32", "bf16"]
+    compile: bool
     dry_run: bool
     rho: Share  # this and the next take effect through the arms' files
     shuffle_empty: bool

@@ -192,8 +192,25 @@ def _patch_of_each_row(height: int, rows: int, device: torch.device) -> Tensor:
 
 def filter_separably(images: Tensor, vertical: Taps, horizontal: Taps) -> Tensor:
     """Make each row of the float images a weighted sum of a few rows, and then each column one of a few columns."""
-    by_rows = _mix_rows(images, *vertical)
-    return _transposed(_mix_rows(_transposed(by_rows), *horizontal))
+    if images.is_cpu:
+        by_rows = _mix_rows(images, *vertical)
+        return _transposed(_mix_rows(_transposed(by_rows), *horizontal))
+    return _filter_by_matrices(images, vertical, horizontal)
+
+
+def _filter_by_matrices(images: Tensor, vertical: Taps, horizontal: Taps) -> Tensor:
+    """A GPU multiplies by matrices that are mostly zeros sooner than it gathers a few lines."""
+    count, channels, height, width = images.shape
+    by_rows = _as_matrices(vertical, count, height, images.device).unsqueeze(1) @ images
+    by_both = by_rows.view(count, -1, width) @ _as_matrices(horizontal, count, width, images.device).mT
+    return by_both.view(count, channels, by_rows.shape[2], -1)
+
+
+def _as_matrices(taps: Taps, count: int, length: int, device: torch.device) -> Tensor:
+    """The weight of each of `length` input lines in each output line, (N, lines, length)."""
+    lines = send(np.ascontiguousarray(taps[0], np.int64), device).expand(count, -1, -1)
+    weights = send(np.ascontiguousarray(taps[1], np.float32), device).expand_as(lines)
+    return weights.new_zeros(count, lines.shape[1], length).scatter_add_(2, lines, weights)
 
 
 def _mix_rows(images: Tensor, rows: np.ndarray, weights: np.ndarray) -> Tensor:
