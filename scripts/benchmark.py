@@ -29,11 +29,11 @@ SECTIONS = {
 }
 
 
-def run_section(name: str, device: str) -> None:
+def run_section(name: str, device: str, compiles: bool) -> None:
     from fbaug.system.hardware import claim
 
     section = getattr(import_module(f"bench.{SECTIONS[name]}"), name)
-    with claim(device) as hardware:
+    with claim(device, compiles=compiles) as hardware:
         rows = list(section(hardware))
         print(f"\n## {name}\n\n{section.__doc__}\n{hardware.describe()}\n")
     print(tabulate(rows, "keys", "github", disable_numparse=True), flush=True)
@@ -43,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--compile", action="store_true", help="train as compile=true does; the bare model is not")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
@@ -51,7 +52,7 @@ def main() -> None:
         for name in options.sections or SECTIONS:
             # A process for each, so that no section inherits another's thread or allocator settings.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                process.submit(run_section, name, options.device).result()
+                process.submit(run_section, name, options.device, options.compile).result()
 
 
 if __name__ == "__main__":

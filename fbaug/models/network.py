@@ -90,7 +90,7 @@ class Network(nn.Module):
         run = compiled(_run_backbone) if self.hardware.compiles and is_whole_batch else _run_backbone
         is_pooled = self.spec.pool_power == 1
         with self.hardware.autocast():
-            output = run(self.backbone, self.normalize, images, is_pooled).float()
+            output = run(self.backbone, self.normalize, images, is_pooled).to(torch.float32, copy=True)
         return output if is_pooled else generalised_mean(output, self.spec.pool_power)
 
     def embed(self, images: Tensor) -> Tensor:

@@ -26,7 +26,8 @@ from fbaug.training.supervised import Examples
 from reid.head import build_network
 from reid.step import ReidLearner
 
-ROUNDS = 9
+ROUNDS = {"cpu": 9, "cuda": 3}
+REID_MODELS = "resnet18", "efficientnet_b4"
 CONVENTIONAL_ROUNDS = 3  # it is slow
 
 
@@ -73,13 +74,13 @@ def adaptation(hardware: Hardware) -> Iterator[Row]:
     """AdaContrast with the augmentation, ResNet-18 at 224 px: target images per second."""
     tune_process()
     on_gpu = hardware.device.type == "cuda"
-    count, batch_size = (3840, 128) if on_gpu else (64, 32)
+    count, batch_size = (1920, 128) if on_gpu else (64, 32)
     task = _task("experiment=pacs_single", f"adapt.batch_size={batch_size}")
     root = write_folder(cache_dir() / "target", count, (227, 227))
     network = build_classifier(task.model, task.image, "abcdefg").place(hardware)
     learner = task.method.build(network, _inputs(root, task.image, hardware), task.adapt, task.augment)
     learner.begin()
-    times = seconds(_epochs(learner, learner.schedule, forwards=3), ROUNDS)
+    times = seconds(_epochs(learner, learner.schedule, forwards=3), ROUNDS[hardware.device.type])
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         times["conventional"] = process.submit(
             conventional.epoch_seconds, root, batch_size, hardware.device, CONVENTIONAL_ROUNDS
@@ -92,11 +93,12 @@ def adaptation(hardware: Hardware) -> Iterator[Row]:
 def reid(hardware: Hardware) -> Iterator[Row]:
     """ReID with fbaug_erasing at 256×128, batch 32: images per second."""
     tune_process()
-    count = 3200 if hardware.device.type == "cuda" else 32
+    count = 640 if hardware.device.type == "cuda" else 32
     root = write_folder(cache_dir() / "people", count, (128, 64))
-    for model in "resnet18", "efficientnet_b4":
+    for model in REID_MODELS:
         task = _task("experiment=reid_market", f"model={model}", "augment=fbaug_erasing")
         network = build_network(task.model, task.image, list(map(str, range(751))), task.train).place(hardware)
         examples = Examples.of(_inputs(root, task.image, hardware), np.arange(count) % 751)
         learner = ReidLearner(network, examples, task.train, task.augment)
-        yield _row(f"{model}, {count} images", count, seconds(_epochs(learner, task.train, forwards=0), ROUNDS))
+        times = seconds(_epochs(learner, task.train, forwards=0), ROUNDS[hardware.device.type])
+        yield _row(f"{model}, {count} images", count, times)
