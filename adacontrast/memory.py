@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from adacontrast.neighbours import Search
+from fbaug.adaptation.neighbours import Search
 
 
 def replace_oldest(ring: Tensor, rows: Tensor, step: int) -> None:

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from adacontrast.losses import info_nce
 from adacontrast.memory import Bank, Queue
-from adacontrast.neighbours import get_search
 from fbaug.adaptation.losses import diversity
 from fbaug.adaptation.method import AdaptSchedule, Method
+from fbaug.adaptation.neighbours import get_search
 from fbaug.models.network import Network
 from fbaug.system.transfer import send
 from fbaug.training.arm import Arm

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 
 from adacontrast.losses import info_nce
 from adacontrast.memory import Bank, replace_oldest
-from adacontrast.neighbours import faiss_search, torch_search
 from fbaug.adaptation.losses import diversity
+from fbaug.adaptation.neighbours import faiss_search, torch_search
 from fbaug.system.hardware import Hardware
 from fbaug.training.classifier import _Best
 from fbaug.training.loop import train_step

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from adacontrast.neighbours import faiss_search, torch_search
 from fbaug import BackgroundPatchShuffle
+from fbaug.adaptation.neighbours import faiss_search, torch_search
 from fbaug.models import network
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware, claim

@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from PIL import Image
 from torchvision.transforms import functional
 
-from adacontrast.neighbours import faiss_search, torch_search
 from bench.tools import Row, figure, seconds, write_folder
+from fbaug.adaptation.neighbours import faiss_search, torch_search
 from fbaug.data.folders import find_images
 from fbaug.masks.prediction import predict_masks
 from fbaug.masks.u2net import U2Net, U2NetScores
