@@ -54,8 +54,11 @@ def build_parser() -> ArgumentParser:
     drawing.add_argument("--seed", type=int, default=0)
     overwrite = ArgumentParser(add_help=False)
     overwrite.add_argument("--overwrite", action="store_true", help="replace output that exists")
+    model = ArgumentParser(add_help=False, parents=[device])
+    model.add_argument("model", type=_path, help="a model.pt, or the run folder that holds one")
 
     command("train", "run an experiment; takes Hydra overrides, as train.py does")
+    command("prepare", "fetch and decode all that `train` needs for the same overrides, so that it runs offline")
 
     masks = command("masks", "predict a foreground mask for each image of a folder", segmenter, overwrite)
     masks.add_argument("images", type=_path)
@@ -73,10 +76,28 @@ def build_parser() -> ArgumentParser:
     augment.add_argument("--arm", default="fbaug", help="fbaug (default), fpn (noise), bps (shuffle), or any other")
     augment.add_argument("-p", type=float, default=1.0, help="the chance that a copy is augmented (default: 1)")
 
-    predict = command("predict", "write a CSV of classes and confidences, or of ReID features", device, overwrite)
-    predict.add_argument("model", type=_path, help="a model.pt, or the run folder that holds one")
+    predict = command("predict", "write a CSV of classes and confidences, or of features", model, overwrite)
     predict.add_argument("images", type=_path, help="a folder or one image")
-    predict.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: IMAGES_predictions.csv")
+    predict.add_argument(
+        "-o", "--output", type=_path, metavar="FILE", help="default: IMAGES_predictions.csv; a .npy file gets features"
+    )
+
+    evaluate = command("evaluate", "score a model on labelled images, or on queries and a gallery", model, overwrite)
+    evaluate.add_argument("data", type=_path, help="a folder of class folders, or of person crops")
+    evaluate.add_argument("--list", type=_path, dest="list_file", metavar="FILE", help="a table of paths and labels")
+    evaluate.add_argument("--label-column", metavar="NAME", help="the heading of that table's labels")
+    evaluate.add_argument("--rerank", action="store_true", help="ReID: also score after k-reciprocal re-ranking")
+    evaluate.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: DATA_confusions.png")
+    evaluate.add_argument("--json", type=_path, dest="scores_file", metavar="FILE", help="also write the figures")
+    evaluate.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
+
+    search = command("search", "find the images of a gallery that best match each query", model, overwrite)
+    search.add_argument("query", type=_path, help="a folder or one image")
+    search.add_argument("gallery", type=_path, help="a folder")
+    search.add_argument("--count", type=_count, default=10, help="of matches for each query (default: 10)")
+    search.add_argument(
+        "-o", "--output", type=_path, metavar="FILE", help="default: QUERY_matches.csv; the sheet goes beside it"
+    )
 
     bring = command("import", "make a model.pt from a torchvision, timm or AdaContrast classifier", overwrite)
     bring.add_argument("checkpoint", type=_path)
@@ -109,8 +130,8 @@ def build_parser() -> ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    if arguments[:1] == ["train"]:  # Hydra reads the rest of the command line itself
-        import_module("fbaug.commands.train").run(arguments[1:])
+    if arguments[:1] in (["train"], ["prepare"]):  # Hydra reads the rest of the command line itself
+        import_module(f"fbaug.commands.{arguments[0]}").run(arguments[1:])
         return
     options = vars(build_parser().parse_args(arguments))
     module = options.pop("command").replace("import", "import_model")  # a module cannot be called `import`

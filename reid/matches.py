@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fbaug.data.cache import Pixels
 from fbaug.images.sheets import save_sheet
-from reid.datasets import People
+from reid.crops import People
 
 QUERIES, MATCHES = 8, 10
 RIGHT, WRONG = "#009e73", "#d50000"

@@ -10,11 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fbaug.errors import UserError
+from fbaug.models.similarity import products
+from reid.reranking import reranked_distances
 
 JUNK = -1
 NO_MATCH = "No query has a match in the gallery: a match is the same person on another camera"
-CHUNK_SCORES = 1 << 25  # query-gallery pairs held at once
-CHUNK_QUERIES = 256
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ def evaluate(
     gallery_features: Any,
     gallery_ids: Any,
     gallery_cameras: Any,
+    rerank: bool = False,
 ) -> Retrieval:
     """Rank the gallery (G, D) for each query (Q, D) by cosine, on the device of the features.
 
     Arguments are tensors or arrays. For each query, junk (id -1) and its own person on its own camera are dropped.
-    Equal scores rank in the gallery's order.
+    Equal scores rank in the gallery's order. With `rerank`, k-reciprocal re-ranking takes the cosine's place.
     """
     queries, query_ids, query_cameras = _side("query", query_features, query_ids, query_cameras, None)
     gallery, gallery_ids, gallery_cameras = _side(
@@ -57,8 +58,9 @@ def evaluate(
     gallery, gallery_ids, gallery_cameras = gallery[kept], gallery_ids[kept], gallery_cameras[kept]
     gallery /= gallery.norm(dim=1, keepdim=True).clamp(min=1e-12)
 
+    measure = reranked_distances if rerank else _distances
     ranks = []
-    for query, distances in enumerate(_distances(F.normalize(queries), gallery)):
+    for query, distances in enumerate(measure(F.normalize(queries), gallery)):
         (of_person,) = (gallery_ids == query_ids[query]).nonzero()
         is_own_camera = gallery_cameras[of_person] == query_cameras[query]
         distances[of_person[is_own_camera]] = np.inf
@@ -71,17 +73,8 @@ def evaluate(
 
 def _distances(queries: Tensor, gallery: Tensor) -> Iterator[np.ndarray]:
     """For each unit query in turn, minus its cosine with each unit feature of the gallery."""
-    step = max(1, min(CHUNK_QUERIES, CHUNK_SCORES // len(gallery)))
-    for some in queries.split(step):
-        yield from _products(-some, gallery).contiguous().cpu().numpy()
-
-
-def _products(queries: Tensor, gallery: Tensor) -> Tensor:
-    """`queries @ gallery.T`. On AMD processors torch's convolution does this nearly twice as fast as its BLAS."""
-    if not queries.is_cpu:
-        return queries @ gallery.T
-    pixels = queries[None, :, None].permute(0, 3, 1, 2)  # (1, D, Q, 1), channels last
-    return F.conv2d(pixels, gallery[:, :, None, None])[0, :, :, 0].T
+    for scores in products(-queries, gallery):
+        yield from scores.cpu().numpy()
 
 
 def _ranks(matches: np.ndarray, distances: np.ndarray) -> np.ndarray:

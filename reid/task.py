@@ -6,22 +6,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fbaug.data.cache import Pixels
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import Backbone
 from fbaug.models.files import MODEL_FILE
-from fbaug.models.network import Network, Preprocessing
-from fbaug.runs.plan import Plan
-from fbaug.runs.workspace import Outcome, Run, Workspace
-from fbaug.system.progress import progress
+from fbaug.models.inference import describe
+from fbaug.models.network import Preprocessing
+from fbaug.runs.plan import OWN_DATA, Plan
+from fbaug.runs.workspace import Outcome, Run
+from fbaug.system.hardware import Hardware
 from fbaug.tasks.task import Task
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import fit
 from fbaug.training.supervised import Examples, percent
-from reid.datasets import Crops, People, PeopleSource
+from reid.crops import Crops, People
+from reid.datasets import PeopleSource
 from reid.head import build_network
 from reid.matches import save_matches
 from reid.metrics import evaluate
@@ -36,16 +35,6 @@ def first_of_each(ids: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(ids)), firsts[counts > 1])
 
 
-@torch.no_grad()
-def describe(network: Network, pixels: Pixels, title: str) -> Tensor:
-    features = []
-    with progress(None, title, len(pixels)) as bar:
-        for images in network.test_views(pixels):
-            features.append(network.describe_person(images))
-            bar.update(len(images))
-    return torch.cat(features)
-
-
 class ReidTask(Task):
     data: PeopleSource
     model: Backbone
@@ -54,7 +43,7 @@ class ReidTask(Task):
 
     @cached_property
     def people(self) -> People:
-        people = People.read(self.data.folder(may_download=not self.dry_run))
+        people = self.data.read(may_download=not self.dry_run)
         if not self.data.is_whole(people):
             log.warning("Those are not the counts of %s; the record says so", self.data.name)
         people.check_no_leak(is_published=self.data.name != "custom")
@@ -68,6 +57,10 @@ class ReidTask(Task):
     def validation(self) -> Crops:
         return self.people.train.subset(first_of_each(self.people.train.ids))
 
+    @property
+    def data_name(self) -> str:
+        return self.data.root.resolve().name if self.data.name == "custom" else self.data.name
+
     @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.people.train.files.root)
@@ -77,12 +70,15 @@ class ReidTask(Task):
 
     def plans(self) -> list[Plan]:
         inputs = {part: getattr(self.people, part).fingerprint for part in ("train", "query", "gallery")}
-        setting = f"data-{inputs['train'][:6]}" if self.data.name == "custom" else self.data.name
+        setting = f"{OWN_DATA}{inputs['train'][:6]}" if self.data.name == "custom" else self.data.name
         return [self.plan(setting, self.model.backbone, self.training.files, inputs)]
 
-    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], hardware: Hardware) -> None:
         others = [part.files for part in (self.validation, self.people.query, self.people.gallery)]
-        self.decode([self.training.files], others, self.image, workspace)
+        self.decode([self.training.files], others, self.image, hardware)
+
+    def fetch_weights(self) -> None:
+        self.model.fetch(self.image.crop)
 
     def run(self, run: Run) -> Outcome:
         ids = np.unique(self.training.ids)
@@ -105,8 +101,8 @@ class ReidTask(Task):
             Inputs.load(gallery.files, self.image, run.hardware).images,
         )
         features = (
-            describe(network, pixels[0], "Describing the queries"),
-            describe(network, pixels[1], "Describing the gallery"),
+            describe(network, network.test_views(pixels[0]), "Describing the queries", len(query.ids)),
+            describe(network, network.test_views(pixels[1]), "Describing the gallery", len(gallery.ids)),
         )
         scores = asdict(evaluate(features[0], query.ids, query.cameras, features[1], gallery.ids, gallery.cameras))
         details = {key: scores.pop(key) for key in ("queries", "unmatched")}
@@ -114,7 +110,6 @@ class ReidTask(Task):
             log.warning("%d queries have no match on another camera, and were left out", details["unmatched"])
         save_matches(run.folder / "matches.png", self.people, pixels, features)
 
-        name = self.data.root.resolve().name if self.data.name == "custom" else self.data.name
-        data = {"name": name, **dict(zip(("train", "query", "gallery"), self.people.counts, strict=True))}
+        data = {"name": self.data_name, **dict(zip(("train", "query", "gallery"), self.people.counts, strict=True))}
         changes = {} if self.data.is_whole(self.people) else {"data": "partial"}
         return Outcome({run.plan.setting: scores}, data, inputs.mask_summary, details, changes)

@@ -22,10 +22,12 @@ SECTIONS = {
     "reid": "training",
     "masks": "inference",
     "retrieval": "inference",
+    "reranking": "inference",
     "search": "inference",
     "startup": "commands",
     "reading": "commands",
     "commands": "commands",
+    "galleries": "commands",
 }
 
 

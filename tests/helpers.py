@@ -3,6 +3,8 @@
 import csv
 import functools
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,25 @@ def make_people(root, name="{person:04d}_c{camera}s1_{shot:06d}_00.jpg", cameras
     return Path(root)
 
 
+def make_msmt17(root, train, test):
+    lists = {"query": [], "gallery": []}
+    for path in sorted(make_people("flat", "{person:04d}_{shot:03d}_{camera:02d}_0303morning_0015_0.jpg").glob("*/0*")):
+        name = f"{path.name[:4]}/{path.name}"
+        moved = Path(root, train if path.parent.name == "bounding_box_train" else test, name)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(moved)
+        if moved.is_relative_to(Path(root, test)):
+            lists["query" if path.parent.name == "query" else "gallery"].append(f"{name} {int(name[:4])}\n")
+    for part, lines in lists.items():
+        Path(root, f"list_{part}.txt").write_text("".join(lines))
+
+
+def make_veri(root):
+    make_people(root, "{person:04d}_c{camera:03d}_{shot:08d}_0.jpg")
+    for old, new in {"bounding_box_train": "train", "query": "query", "bounding_box_test": "test"}.items():
+        Path(root, old).rename(Path(root, f"image_{new}"))
+
+
 def touch(*names):
     """Files that are only listed, never decoded. Each has its own content."""
     for name in names:
@@ -93,6 +114,22 @@ def touch(*names):
 
 def fbaug(*arguments):
     main([str(argument) for argument in arguments])
+
+
+def start(*arguments, script="train.py", **options):
+    command = [sys.executable, ROOT / script, *arguments]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, **streams, text=True, start_new_session=True, **options)
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=600)
+    assert process.returncode == 0, output
+    return output
+
+
+def epochs_logged(folder):
+    return sum(len(path.read_text().splitlines()) - 1 for path in Path(folder).rglob("metrics.csv"))
 
 
 def snapshot(folder):

@@ -16,15 +16,16 @@ import huggingface_hub
 import pyarrow
 import pyarrow.parquet
 import pytest
+import safetensors.torch
+import timm
 
 from fbaug.data import pacs
 from fbaug.data.download import HubFile, downloaded
 from fbaug.masks.published import PUBLISHED, fetch_u2net
 from fbaug.masks.u2net import U2NetSegmenter
 from fbaug.system.storage import sha256
-from reid import datasets
 
-from helpers import QUICK_PACS, QUICK_REID, ROOT, make_classes, make_people
+from helpers import QUICK_PACS, QUICK_REID, ROOT, finish, make_classes, make_people, records_in, start
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ class Host(http.server.BaseHTTPRequestHandler):
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", len(content) - start)
         self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}") if start else None
-        self.send_header("X-Repo-Commit", self.path.partition("/resolve/")[2][:40])
+        self.send_header("X-Repo-Commit", "0" * 40)
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
         self.end_headers()
         if with_body:
@@ -128,6 +129,23 @@ def test_a_wrong_hash_leads_to_the_second_source_and_both_causes_are_named(host,
     assert fetch_u2net("u2net").read_bytes() == u2net_file.read_bytes()
 
 
+def test_prepared_jobs_run_with_the_hub_switched_off(host, tmp_path, tiny_pacs, u2net_file, fresh_cache):
+    weights = timm.create_model("test_resnet").state_dict()
+    host.files = {"/timm/test_resnet.r160_in1k/resolve/main/model.safetensors": safetensors.torch.save(weights)}
+    online = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    online |= {"HF_HOME": str(tmp_path / "hub"), "HF_ENDPOINT": host.url}
+    jobs = ["experiment=pacs_single", "pairs=P2S", "augment=moco,fbaug", f"data.root={tiny_pacs}", *QUICK_PACS[1:]]
+    jobs += ["model.backbone=test_resnet.r160_in1k", "masks=u2netp", f"masks.weights={u2net_file}", "masks.size=32"]
+
+    on_slurm = ["hydra/launcher=slurm", "hydra.launcher.partition=gpu"]
+    subprocess.run([sys.executable, "-m", "fbaug", "prepare", *jobs, *on_slurm], env=online, check=True)
+    assert not Path("outputs").exists()
+    prepared = {*fresh_cache.rglob("*.npy"), *fresh_cache.rglob("*.png")}
+    finish(start("-m", *jobs, env=online | {"HF_HUB_OFFLINE": "1"}))
+    assert (len(records_in("outputs")), len(host.transfers)) == (2, 1)
+    assert {*fresh_cache.rglob("*.npy"), *fresh_cache.rglob("*.png")} == prepared
+
+
 def test_a_broken_transfer_is_resumed(host):
     host.files, host.breaks = {"/file": random.Random(0).randbytes(4 << 20)}, 1
     with downloaded([f"{host.url}/file"], "") as path:
@@ -155,7 +173,7 @@ def test_pacs_comes_through_the_hubs_endpoint_with_its_token(host, pacs_url, ser
     assert len(list(Path("data/PACS").glob("*/*/*"))) == 48
 
 
-def test_market_is_fetched_only_on_request_and_after_its_terms(server, train, refused, capsys, monkeypatch):
+def test_market_is_fetched_only_on_request_and_after_its_terms(server, train, refused, capsys):
     folder, url = server
     make_people("zip/Market-1501-v15.09.15")
     shutil.make_archive(folder / "market", "zip", "zip")
@@ -164,7 +182,7 @@ def test_market_is_fetched_only_on_request_and_after_its_terms(server, train, re
     assert not Path("data").exists()
     assert "does not hold Market" in refused("train", *arguments, "data.download=true")
 
-    monkeypatch.setitem(datasets.COUNTS, "market1501", (16, 3, 10))
+    arguments.append("data.counts=[16,3,10]")
     (record,) = train(*arguments, "data.download=true")
     messages = capsys.readouterr().err
     assert messages.index("research only") < messages.index("Downloading")

@@ -20,7 +20,9 @@ from helpers import (
     ROOT,
     assert_same_weights,
     make_classes,
+    make_msmt17,
     make_people,
+    make_veri,
     read_csv,
     task,
     weights_in,
@@ -161,7 +163,7 @@ def test_the_paper_budget_is_the_default_and_a_cpu_is_pointed_to_the_other(train
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [
-        ("adapt.epoch=3", "adapt.epoch"),
+        ("adapt.epoch=3", "no key adapt.epoch. Did you mean adapt.epochs?"),
         ("+adapt.epoch=3", "adapt.epoch: there is no such key"),
         ("adapt.epochs=0", "adapt.epochs=0"),
         ("adapt.lr=fast", "adapt.lr=fast"),
@@ -197,6 +199,8 @@ RUNS = {"benchmark": 6, "pacs_single": 6, "pacs_multi": 2, "pacs_ablation": 24}
 def test_a_dry_run_of_every_experiment_lists_its_runs_and_trains_nothing(experiment, budget, tiny_pacs, capsys):
     make_classes("d", "ab", 2)
     make_people("crops")
+    make_msmt17("data/MSMT17_V1", "train", "test")
+    make_veri("data/VeRi")
     needed = {
         "classify": ["data.root=d"],
         "adapt": ["data.root=d", f"source_model={ROOT}/tests/stored/model.pt"],

@@ -15,7 +15,7 @@ from reid.step import SCALE, margin_loss, pair_loss, shuffle_in_groups
 
 from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv, task
 
-CROPS = ["experiment=reid_custom", "data.root=crops", *QUICK_REID, "train.min_epoch_steps=2"]
+CROPS = ["experiment=reid_custom", "recipe=paper", "data.root=crops", *QUICK_REID, "train.min_epoch_steps=2"]
 
 
 def test_groups_are_of_one_person_and_hold_every_image():
@@ -103,7 +103,7 @@ def test_each_option_can_be_changed_alone(train, change):
     make_people("crops")
     (record,) = train(*CROPS, "recipe=improved", f"train.{change}")
     (model,) = Path("outputs").rglob("model.pt")
-    features = Network.load(model).describe_person(torch.zeros(1, 3, 32, 16))
+    features = Network.load(model).describe(torch.zeros(1, 3, 32, 16))
     assert features.shape[1] == (512 if change == "bottleneck=true" else 64)
     assert ("loss/pairs" in record.history[0]) == (change != "pair_margin=null")
 
@@ -119,7 +119,14 @@ def test_an_option_that_is_turned_off_makes_a_row_of_its_own(train):
 def test_the_generalised_mean_needs_a_feature_map(refused, backbone):
     make_people("crops")
     model = ["model=resnet18", f"model.backbone={backbone}", "model.pretrained=false", "image.resize=32"]
-    arguments = ["experiment=reid_custom", "data.root=crops", "augment=none", "train.pool_power=3", *model]
+    arguments = [
+        "experiment=reid_custom",
+        "recipe=paper",
+        "data.root=crops",
+        "augment=none",
+        "train.pool_power=3",
+        *model,
+    ]
     assert "train.pool_power=1" in refused("train", *arguments)
 
 

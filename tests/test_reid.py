@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -12,12 +13,24 @@ from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware
 from fbaug.training.supervised import Examples
-from reid.datasets import People, PeopleSource
+from reid.crops import MARKET_LAYOUTS, People
+from reid.datasets import PeopleSource
 from reid.head import build_network
 from reid.step import ReidLearner
 from reid.task import first_of_each
 
-from helpers import QUICK_REID, changed, make_inputs, make_network, make_people, task, weights_in
+from helpers import (
+    QUICK_REID,
+    changed,
+    fbaug,
+    make_inputs,
+    make_msmt17,
+    make_network,
+    make_people,
+    make_veri,
+    task,
+    weights_in,
+)
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -40,7 +53,7 @@ def test_junk_is_left_out_and_said(caplog):
     first = min(root.glob("query/*.jpg"))
     first.rename(f"{first}.jpg")
     caplog.set_level("INFO")
-    assert People.read(PeopleSource(name="market1501").folder(False)).counts == (16, 3, 10)
+    assert task("experiment=reid_market").data.read(False).counts == (16, 3, 10)
     assert "2 junk images" in caplog.text
 
 
@@ -53,14 +66,14 @@ def test_the_pytorch_layout_is_the_same_data(with_val):
         folder = Path("Market/pytorch", part, path.name.split("_")[0])
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder)
-    ours, theirs = People.read(flat), People.read(PeopleSource(name="market1501", root=".").folder(False))
+    ours, theirs = People.read(flat, MARKET_LAYOUTS[0]), PeopleSource(name="market1501", root=".").read(False)
     assert all(getattr(ours, part).fingerprint == getattr(theirs, part).fingerprint for part in vars(ours))
 
 
 def test_market_is_not_taken_for_duke():
     make_people("data/Market-1501")
     with pytest.raises(UserError, match="No person crops"):
-        PeopleSource(name="duke").folder(False)
+        task("experiment=reid_duke").data.read(False)
 
 
 def test_one_camera_is_refused_before_training(refused):
@@ -72,7 +85,7 @@ def test_a_misnamed_crop_is_named():
     root = make_people("d")
     shutil.copy(min(root.glob("query/*")), root / "query/IMG_7.jpg")
     with pytest.raises(UserError, match="IMG_7"):
-        People.read(root)
+        People.read(root, MARKET_LAYOUTS[0])
 
 
 def test_duke_with_each_arm(train):
@@ -84,10 +97,32 @@ def test_duke_with_each_arm(train):
     assert len({weights["bottleneck.weight"].sum().item() for weights in weights_in("outputs").values()}) == 5
 
 
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("msmt17", lambda: make_msmt17("data/MSMT17_V1", "train", "test")),
+        ("msmt17", lambda: make_msmt17("data/MSMT17_V2", "mask_train_v2", "mask_test_v2")),
+        ("veri776", lambda: make_veri("data/VeRi")),
+    ],
+)
+def test_other_data_sets_train_and_are_scored_as_they_unpack(name, make, train):
+    make()
+    (record,) = train(f"experiment=reid_{name}", *QUICK_REID)
+    assert record.data == {"name": name, "train": 16, "query": 3, "gallery": 10}
+    assert (record.changes["data"], record.details["unmatched"]) == ("partial", 0)
+    fbaug("evaluate", next(Path("outputs").rglob("model.pt")), "data", "--json", "scores.json")
+    assert json.loads(Path("scores.json").read_text()) == record.scores[name]
+
+
+def test_own_crops_get_the_improved_recipe():
+    chosen = [task("experiment=reid_custom", "data.root=.", *extra).train.solver for extra in ([], ["recipe=paper"])]
+    assert chosen == ["adam", "sgd"]
+
+
 def test_own_crops_use_the_masks_beside_them_and_report_unmatched_queries(train):
     root = make_people("crops", masks="crops_masks")
     shutil.copy(min(root.glob("query/*")), root / "query/0099_c1_0.jpg")
-    (record,) = train("experiment=reid_custom", "data.root=crops", *QUICK_REID)
+    (record,) = train("experiment=reid_custom", "data.root=crops", "augment=fbaug", *QUICK_REID)
     assert record.details == {"queries": 3, "unmatched": 1}
     assert record.masks["count"] == 12
 
@@ -111,7 +146,7 @@ def test_a_persons_feature_is_the_unit_sum_of_the_image_and_its_mirror():
     network, images = make_network(CPU).eval(), torch.randint(256, (2, 3, 16, 16), dtype=torch.uint8)
     mirrors = torch.stack([horizontal_flip(image) for image in images])
     total = network(images)[0] + network(mirrors)[0]
-    torch.testing.assert_close(network.describe_person(images), total / total.norm(dim=1, keepdim=True))
+    torch.testing.assert_close(network.describe(images), total / total.norm(dim=1, keepdim=True))
 
 
 def test_the_shift_moves_an_image_by_up_to_its_pixels_each_way_over_black():

@@ -64,8 +64,24 @@ def test_a_recipe_shares_the_table_of_its_budget_in_rows_of_its_own():
     rows = ["fbaug", "improved+moco", "improved+fbaug", "improved+fbaug+adapt.epochs=9"]
     assert [table[row, "ours", "P→S"][:2] for row in rows] == ["70", "80", "81", "82"]
     assert table["improved+moco", "gain over fbaug", "P→S"] == "+10.0 (n=1)"
-    (ablation,) = cells([record(), *others], "Table 3")
-    assert {method for method, _, _ in ablation} == {"moco", "bps", "fpn", "fbaug"}
+    (ablation,) = cells([record(), record("bps"), *others], "Table 3")
+    assert {method for method, _, _ in ablation} == {"bps", "fbaug"}
+
+
+def test_only_tables_and_rows_with_runs_are_shown():
+    (table,) = all_tables(sort_into_rows([record()]))
+    assert [row[1] for row in table.rows if row[1]] == ["nel", "fbaug"]
+    assert "Not run with resnet18: moco." in table.notes
+
+
+def test_own_data_is_named_in_folders_and_rows_and_may_be_renamed(train):
+    arguments = [*QUICK_CLASSIFY, "augment=none"]
+    (first,) = train(*arguments, f"data.root={make_classes('my pets', 'ab', 2)}")
+    Path("my pets").rename("animals")
+    assert train(*arguments, "data.root=animals") == [first]
+    assert [path.name for path in Path("outputs/classify/paper").iterdir()] == [f"my_pets-{first.setting[-6:]}"]
+    main(["report", "outputs"])
+    assert {row["setting"] for row in read_csv("outputs/measured.csv")} == {f"my pets-{first.setting[-6:]}"}
 
 
 def test_other_methods_share_table_1_in_rows_of_their_own():

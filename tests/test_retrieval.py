@@ -7,8 +7,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fbaug.errors import UserError
-from reid import evaluate, metrics
-from reid.datasets import Crops
+from fbaug.models import similarity
+from reid import evaluate
+from reid.crops import Crops
 
 
 def score_ranking(is_hit):
@@ -62,7 +63,7 @@ def test_against_a_loop_over_queries(seed, queries, gallery, people, ties, chunk
     expected = reference(*arguments)
     assume(expected)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "CHUNK_SCORES", chunk)
+        patch.setattr(similarity, "CHUNK_SCORES", chunk)
         assert astuple(evaluate(*arguments)) == pytest.approx(expected)
 
 

@@ -5,7 +5,6 @@ import os
 import resource
 import signal
 import struct
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,21 +18,9 @@ import yaml
 from fbaug.cli import main
 from fbaug.runs.tracking import Logger
 
-from helpers import QUICK_PACS, ROOT, assert_same_weights, records_in, weights_in
+from helpers import QUICK_PACS, assert_same_weights, epochs_logged, finish, records_in, start, weights_in
 
 SHORT_DEMO = ["source.epochs=1", "adapt.epochs=2", "image.resize=16", "image.crop=12", "adapt.batch_size=128"]
-
-
-def start(*arguments, script="train.py", **options):
-    command = [sys.executable, ROOT / script, *arguments]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, **streams, text=True, start_new_session=True, **options)
-
-
-def finish(process):
-    output, _ = process.communicate(timeout=600)
-    assert process.returncode == 0, output
-    return output
 
 
 def stop_when(condition, process, how):
@@ -44,10 +31,6 @@ def stop_when(condition, process, how):
     output, _ = process.communicate(timeout=60)
     assert process.returncode != 0
     return output
-
-
-def epochs_logged(folder):
-    return sum(len(path.read_text().splitlines()) - 1 for path in Path(folder).rglob("metrics.csv"))
 
 
 def interruptible():

@@ -2,6 +2,7 @@
 # python train.py experiment=reid_custom data.root=DIR
 # Your own crops, laid out and named as Market-1501's are.
 defaults:
+  - override /recipe: improved
   - override /preset: reid/${recipe}/${budget}
   - override /masks: beside_or_sam2
   - _self_

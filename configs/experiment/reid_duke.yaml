@@ -6,4 +6,8 @@ defaults:
   - _self_
 
 name: reid_duke
-data: {name: duke, root: data}
+data:
+  name: duke
+  root: data
+  folder_word: duke
+  counts: [16522, 2228, 17661] # training images, queries, gallery

@@ -8,10 +8,12 @@ from pydantic import ConfigDict, Field, model_validator
 from torch import Tensor
 
 from fbaug import plugins
+from fbaug.data.files import Files
 from fbaug.errors import UserError
 from fbaug.models.network import Network
 from fbaug.settings import Count, Name, Positive, Settings, Share
 from fbaug.system import extras
+from fbaug.system.hardware import Hardware
 from fbaug.training.arm import Arm
 from fbaug.training.inputs import Inputs
 from fbaug.training.loop import Learner
@@ -61,6 +63,10 @@ class Method(Learner):
         self.size = network.spec.image.crop
         self.source_classes: Tensor | None = None  # `begin` may note the source model's answers, which spares a pass
 
+    @classmethod
+    def prepare(cls, target: Files, hardware: Hardware, **arguments: Any) -> None:
+        """Called before any training, and by `fbaug prepare`. It may fetch or cache what the method will need."""
+
     def test_view(self, rows: Tensor) -> Tensor:
         """The centre of each image, after the arm."""
         return center_view(self.augment(*self.target[rows]), self.size)
@@ -96,6 +102,9 @@ class MethodChoice(Settings):
 
     def fingerprint(self) -> str:
         return plugins.fingerprint({plugins.TARGET: self.target, **self.arguments})
+
+    def prepare(self, target: Files, hardware: Hardware) -> None:
+        self.kind.prepare(target, hardware, **self.arguments)
 
     def build(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Arm) -> Method:
         return self.kind(network, target, schedule, augment, **self.arguments).to(network.hardware.device)

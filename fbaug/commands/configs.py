@@ -1,5 +1,7 @@
 """From Hydra's configs to plain values."""
 
+import difflib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from fbaug.errors import UserError, refuse_all
+from fbaug.runs.plan import flatten
 from fbaug.system import extras
 from fbaug.system.resources import bundled
 
@@ -50,8 +53,24 @@ def explain_hydra(error: CompactHydraException) -> str:
     if missing.startswith("preset/") and missing.count("/") == 3:
         _, task, recipe, budget = missing.split("/")
         return f"This experiment has no recipe={recipe} at budget={budget}: there is no preset {task}/{recipe}/{budget}"
+    if mistyped := re.match(r"Could not override '([^']+)'\.", str(error)):
+        return _explain_key(mistyped[1])
     message = str(error).partition("\nConfig search path:")[0].strip()
     return message + (f"\n{error.__cause__}" if error.__cause__ else "")
+
+
+def _explain_key(key: str) -> str:
+    """The key is in no file that was composed. What was meant is looked for in all the files."""
+    groups = [path.name for path in bundled("configs").iterdir() if path.is_dir()]
+    known = set(groups)
+    for path in bundled("configs").rglob("*.yaml"):
+        text = path.read_text(encoding="utf-8")
+        values: Any = OmegaConf.to_container(OmegaConf.create(text))
+        is_global = text.startswith("# @package _global_") or path.name == "config.yaml"
+        known |= flatten(values, "" if is_global else f"{path.parent.name}.").keys()
+    likely = [] if key in known else difflib.get_close_matches(key, known, n=1, cutoff=0.75)
+    hint = f"Did you mean {likely[0]}?" if likely else "Add `--cfg job` to see the keys that it has."
+    return f"Error: This experiment has no key {key}. {hint}"
 
 
 def refuse_hidden_configs(config_dir: Path | None) -> None:

@@ -1,6 +1,9 @@
 """From a composed Hydra config to printed results."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -16,14 +19,18 @@ from fbaug.system.storage import digest
 log = logging.getLogger(__name__)
 
 
-def launch(config: DictConfig) -> None:
-    """Run one job. A `CompactHydraException` is printed without a traceback."""
+@contextmanager
+def as_job(config: DictConfig) -> Iterator[dict[str, Any]]:
+    """Yield the config's values. What the block raises for the user becomes an error that Hydra prints plainly."""
     show_messages()
     runtime = HydraConfig.get().runtime
     config_dirs = [source.path for source in runtime.config_sources if source.provider == "command-line"]
     try:
         with own_modules([*config_dirs, runtime.cwd]):
-            _launch(config)
+            values = resolve(config)
+            if _sets_up_a_segmenter():
+                values["masks"]["beside"] = False
+            yield values
     except (UserError, OSError) as error:
         raise CompactHydraException(explain(error)) from None
     except KeyboardInterrupt:
@@ -31,11 +38,13 @@ def launch(config: DictConfig) -> None:
         raise SystemExit(130) from None
 
 
-def _launch(config: DictConfig) -> None:
-    values = resolve(config)
-    if _sets_up_a_segmenter():
-        values["masks"]["beside"] = False
+def launch(config: DictConfig) -> None:
+    """Run one job."""
+    with as_job(config) as values:
+        _launch(config, values)
 
+
+def _launch(config: DictConfig, values: dict[str, Any]) -> None:
     # torch loads here, after Hydra has had its say on the command line.
     from fbaug.report.terminal import print_job
     from fbaug.runs.workspace import Workspace, folder_of, is_done

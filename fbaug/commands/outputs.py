@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fbaug.data.folders import is_sheet
 from fbaug.errors import UserError
 from fbaug.system.storage import sole_writer
 
@@ -23,4 +24,13 @@ def new_file(output: Path, suffix: str, overwrite: bool) -> Iterator[None]:
     with sole_writer(output):
         if output.exists() and not overwrite:
             raise UserError(f"{output} exists; pass --overwrite, or name another file with -o")
+        yield
+
+
+@contextmanager
+def new_sheet(output: Path) -> Iterator[None]:
+    """Hold the right to write a picture, which replaces only one that fbaug drew."""
+    with new_file(output, ".png", overwrite=True):
+        if output.exists() and not is_sheet(output):
+            raise UserError(f"{output} exists and is not an earlier picture of fbaug's; name another file with -o")
         yield

@@ -1,39 +1,41 @@
 """`fbaug predict`."""
 
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from fbaug.commands.outputs import new_file
-from fbaug.data.cache import read_resized
-from fbaug.data.files import read_all
+from fbaug.data.files import Files
 from fbaug.data.folders import find_images
 from fbaug.data.pairing import beside
+from fbaug.models.inference import counted, describe, read_views
 from fbaug.models.network import Network
 from fbaug.models.predictions import write_predictions
 from fbaug.system.hardware import claim, tune_process
-from fbaug.system.progress import progress
-from fbaug.transforms import center_view
+from fbaug.system.spreadsheets import write_csv
+from fbaug.system.storage import atomic
 
 
 def run(model: Path, images: Path, output: Path | None, overwrite: bool, device: str) -> None:
     tune_process()
     files = find_images(images)
     output = output or beside(images, "predictions.csv")
-    network = Network.load(model)
-    image = network.spec.image
+    with claim(device) as hardware:
+        network = Network.load(model).place(hardware)
+        if output.suffix.lower() == ".npy":
+            _write_features(network, files, output, overwrite)
+        else:
+            with new_file(output, ".csv", overwrite):
+                batches = counted(read_views(network, files), "Predicting", len(files))
+                write_predictions(output, network, files.names, batches)
+            print(f"{output}: {len(files):,} images")
 
-    def batches(device: torch.device) -> Iterator[Tensor]:
-        resized = read_all(
-            lambda row: read_resized(files.path(row), image.resize, image.interpolation), range(len(files))
-        )
-        remaining = iter(progress(resized, "Predicting", len(files)))
-        while batch := list(islice(remaining, network.inference_batch)):
-            yield center_view(torch.stack(batch).to(device), image.crop)
 
-    with new_file(output, ".csv", overwrite), claim(device) as hardware:
-        write_predictions(output, network.place(hardware), files.names, batches(hardware.device))
-    print(f"{output}: {len(files):,} images")
+def _write_features(network: Network, files: Files, output: Path, overwrite: bool) -> None:
+    names = output.with_name(f"{output.stem}_files.csv")
+    with new_file(output, ".npy", overwrite), new_file(names, ".csv", overwrite):
+        features = describe(network, read_views(network, files), "Describing", len(files)).cpu().numpy()
+        with atomic(output) as partial, partial.open("wb") as file:
+            np.save(file, features)
+        write_csv(names, ["file"], ([name] for name in files.names), users_names=True)
+    print(f"{output}: features {features.shape} of the images that {names} lists")

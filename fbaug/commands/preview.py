@@ -8,13 +8,12 @@ import numpy as np
 from torch import Tensor
 
 from fbaug.commands.options import mask_source, read_config
-from fbaug.commands.outputs import check_apart, new_file
+from fbaug.commands.outputs import check_apart, new_sheet
 from fbaug.data.files import Files, read_all
-from fbaug.data.folders import find_images, is_sheet
+from fbaug.data.folders import find_images
 from fbaug.data.images import read_image, read_mask_for
 from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import beside
-from fbaug.errors import UserError
 from fbaug.images.pictures import image_tensor, mask_tensor, resize_mask
 from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
@@ -44,9 +43,7 @@ def run(
     source = mask_source(read_config(config_dir, options["segmenter"]), files.root, masks, **options)
     output = output or beside(images, "preview.png")
     check_apart(output, images, source.root)
-    with new_file(output, ".png", overwrite=True):
-        if output.exists() and not is_sheet(output):
-            raise UserError(f"{output} exists and is not an earlier preview; name another file with -o")
+    with new_sheet(output):
         _draw(files, source, output, count, seed, device)
 
 

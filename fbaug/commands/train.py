@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
 
 import hydra
@@ -19,18 +20,15 @@ from fbaug.system.resources import bundled
 PATH_KEYS = {"output_dir", "source_model", "data.root", "data.list", "masks.root", "masks.weights", "model.weights"}
 
 
-@hydra.main(config_path=str(bundled("configs")), config_name="config", version_base="1.3")
-def _main(config: DictConfig) -> None:
-    launch(config)
-
-
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str], job: Callable[[DictConfig], None] = launch) -> None:
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
+    if not is_sweep and any(argument.startswith("hydra/launcher=") for argument in arguments):
+        arguments = ["--multirun", *arguments]  # or Hydra would pass over the launcher, and train on the login node
     sys.argv[1:] = [_set_or_add(_quote_path(argument, is_sweep)) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print a traceback for a full disk
     try:
         refuse_hidden_configs(_config_dir(arguments))
-        _main()
+        hydra.main(config_path=str(bundled("configs")), config_name="config", version_base="1.3")(job)()
     except CompactHydraException as error:
         sys.exit(explain_hydra(error))
     except (UserError, OSError) as error:

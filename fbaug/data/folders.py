@@ -23,6 +23,7 @@ _MASK_FOLDER = re.compile(
     r"(?:(?P<of>.+)[-_ ])?(masks?|labels?|annotations?|segmentations?|trimaps?|gt)", re.IGNORECASE
 )
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_SHEET_FILES = ("_preview.png", "_confusions.png", "_matches.png")
 _MASK_FILES = tuple(ending + suffix for ending in MASK_ENDINGS for suffix in (".png", ".bmp", ".gif", ".tif", ".tiff"))
 
 
@@ -87,7 +88,7 @@ def _walk(root: Path, spare_own: bool) -> _Found:
                 continue
             if not name.lower().endswith(IMAGE_SUFFIXES):
                 found.other_files.append(name)
-            elif name.endswith("_preview.png") and is_sheet(folder / name):
+            elif name.endswith(_SHEET_FILES) and is_sheet(folder / name):
                 found.own.append(prefix + name)
             else:
                 found.pictures.append(prefix + name)
@@ -97,7 +98,7 @@ def _walk(root: Path, spare_own: bool) -> _Found:
 
 
 def is_sheet(path: Path) -> bool:
-    """Whether `save_sheet` wrote this file."""
+    """Whether fbaug drew this picture."""
     with path.open("rb") as file:
         return b"Software\0fbaug" in file.read(256)
 

@@ -44,6 +44,20 @@ def own_splits(listing: Listing, classes: Sequence[str] | None) -> tuple[Labelle
     return training, label(testing, training.classes).without_unlabelled()
 
 
+def scored_part(listing: Listing, classes: Sequence[str]) -> tuple[Labelled, bool]:
+    """What a model with these classes is scored on, and whether that is a `test` or `val` split."""
+    names = sorted({split for split, name in zip(listing.splits, listing.labels, strict=True) if split and name})
+    test = _split(listing, names, "test") or _split(listing, names, "val")
+    data = label(listing, classes)
+    if test:
+        log.info("Scoring the split %s", test)
+        data = data.subset(np.flatnonzero(np.array(listing.splits) == test))
+    if (data.labels == UNLABELLED).all():
+        written = some(sorted(set(listing.labels) - {""})) or "none"
+        raise UserError(f"The classes of {listing.source} are {written}, and the model's are {some(classes)}")
+    return data.without_unlabelled(), bool(test)
+
+
 def _name_unused(listing: Listing, used: set[str]) -> None:
     rows = zip(listing.splits, listing.files.names, strict=True)
     places = [split or name.partition("/")[0] for split, name in rows if split not in used]

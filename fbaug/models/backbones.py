@@ -42,6 +42,10 @@ class Backbone(Settings):
             raise UserError(f"The weights {self.weights} do not exist")
         return self
 
+    def fetch(self, image_size: Size) -> None:
+        """Leave its weights in the Hub's cache, and check that they load."""
+        create_backbone(self.backbone, self.options, image_size, self)
+
     def describe(self) -> dict[str, Any]:
         return self.model_dump(mode="json") | {"weights": self.weights and file_digest(self.weights)}
 

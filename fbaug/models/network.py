@@ -99,8 +99,8 @@ class Network(nn.Module):
     def logits(self, features: Tensor) -> Tensor:
         return self.classifier(self.dropout(features))
 
-    def describe_person(self, images: Tensor) -> Tensor:
-        """The ReID feature: those of an image and its mirror, summed and normalised."""
+    def describe(self, images: Tensor) -> Tensor:
+        """The feature that images are matched by: those of an image and its mirror, summed and normalised."""
         return nn.functional.normalize(self.embed(images) + self.embed(images.flip(-1)))
 
     @property

@@ -32,11 +32,7 @@ class Pipeline(nn.Module):
             images.permute(0, 3, 1, 2).float(), image.resize, mode=image.interpolation, antialias=True
         )
         view = center_view(resized.clamp(0, 255) / 255, image.crop)
-        return (
-            self.network.describe_person(view)
-            if self.network.spec.kind == "reid"
-            else self.network(view)[1].softmax(dim=1)
-        )
+        return self.network.describe(view) if self.network.spec.kind == "reid" else self.network(view)[1].softmax(dim=1)
 
 
 def export(network: Network, output: Path) -> float:

@@ -18,7 +18,7 @@ def write_predictions(path: Path, network: Network, names: Sequence[str], batche
     def answers() -> Iterator[Sequence[object]]:
         for images in batches:
             if spec.kind == "reid":
-                yield from network.describe_person(images).double().round(decimals=6).tolist()
+                yield from network.describe(images).double().round(decimals=6).tolist()
             else:
                 confidences, labels = network(images)[1].softmax(dim=1).max(dim=1)
                 for label, confidence in zip(labels.tolist(), confidences.tolist(), strict=True):

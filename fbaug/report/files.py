@@ -32,7 +32,7 @@ def collect(folder: Path, records: Sequence[Record]) -> None:
     """Copy records, without their weights, to where a project keeps them."""
     for record in records:
         run = record.folder(folder / "records", record.id)
-        if not (run / FILE_NAME).exists():
+        if not any(run.parents[1].glob(f"*/{run.name}/{FILE_NAME}")):
             record.write(run / FILE_NAME)
 
 
@@ -41,4 +41,5 @@ def _measured(rows: Sequence[Row]) -> Iterator[list[object]]:
         columns = sorted(row.columns)
         for setting, metric in columns + sorted({(AVERAGE, metric) for _, metric in columns}):
             for seed, value in row.by_seed((setting, metric)).items():
-                yield [row.experiment, row.budget, row.label, row.backbone, setting, seed, metric, round(value, 2)]
+                place = [row.experiment, row.budget, row.label, row.backbone, row.shown(setting)]
+                yield [*place, seed, metric, round(value, 2)]

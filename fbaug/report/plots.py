@@ -71,7 +71,7 @@ def _curves(rows: Sequence[Row]) -> Panels:
         for setting in dict.fromkeys(setting for setting, _ in row.columns):
             histories = [record.history for record in row.records if setting in record.scores]
             if points := _mean_curve(histories, f"accuracy/{setting}") or _mean_curve(histories, "accuracy"):
-                panels.setdefault(f"{setting}, {row.backbone}", {})[row.label] = points
+                panels.setdefault(f"{row.shown(setting)}, {row.backbone}", {})[row.label] = points
     return panels
 
 
@@ -103,7 +103,8 @@ def draw(plot: Plot, folder: Path) -> None:
     lines = math.ceil(len(plot.panels) / columns)
     figure = Figure(figsize=(max(3.6 * columns, 5), 2.8 * lines + 0.6), layout="constrained")
     for place, (name, series) in enumerate(plot.panels.items(), 1):
-        axes = figure.add_subplot(lines, columns, place, title=name, ylabel=plot.unit)
+        axes = figure.add_subplot(lines, columns, place, ylabel=plot.unit)
+        axes.set_title(name, parse_math=False)
         axes.set_prop_cycle(color=SPARE_COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
         plot.draw_panel(axes, series)

@@ -44,6 +44,10 @@ class Row:
         """The pairs that a benchmark averages, as its latest run states them; none for other experiments."""
         return max(self.records, key=lambda record: record.finished).data.get("pairs", []) if self.records else []
 
+    def shown(self, setting: str) -> str:
+        """A setting with the name of its data."""
+        return next((record.shown(setting) for record in self.records if setting in record.scores), setting)
+
     def by_seed(self, column: Column) -> dict[int, float]:
         """The figure of each seed that has one. An average needs all the pairs of its seed."""
         setting, metric = column

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fbaug.report.figures import SIDE_FIGURES, lines_of
 from fbaug.report.paper import AVERAGE, QUOTED, TABLES, Column, PaperTable
 from fbaug.report.rows import Row
+from fbaug.runs.plan import OWN_DATA
 from fbaug.runs.records import Record
 
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
@@ -26,12 +27,11 @@ def all_tables(rows: Sequence[Row]) -> list[Table]:
     """Each of the paper's tables for every budget that it was run at; then the experiments that it lacks."""
     tables = []
     others = {row.experiment for row in rows} - {paper.experiment for paper in TABLES}
-    is_about_paper = not rows or any(row.experiment not in others for row in rows)
-    for paper in TABLES if is_about_paper else ():
+    for paper in TABLES:
         own = [row for row in rows if row.experiment == paper.experiment]
-        for budget in sorted({row.budget for row in own}, key=lambda name: (name != "paper", name)) or ["paper"]:
-            table = beside_paper(paper, budget, [row for row in own if row.budget == budget])
-            tables += [table] if table.rows else []
+        budgets = {row.budget for row in own if _first_table(row) == paper}
+        for budget in sorted(budgets, key=lambda name: (name != "paper", name)):
+            tables.append(beside_paper(paper, budget, [row for row in own if row.budget == budget]))
     for experiment in sorted(others):
         tables += on_their_own([row for row in rows if row.experiment == experiment])
     return tables
@@ -39,11 +39,14 @@ def all_tables(rows: Sequence[Row]) -> list[Table]:
 
 def job_table(rows: Sequence[Row]) -> Table:
     """Only what one job ran."""
-    papers = [paper for paper in TABLES if paper.experiment == rows[0].experiment]
-    if not papers:
-        return on_their_own(rows, only_run=True)[0]
-    paper = next((paper for paper in papers if rows[0].method in paper.methods), papers[0])
-    return beside_paper(paper, rows[0].budget, rows, only_run=True)
+    paper = _first_table(rows[0])
+    return beside_paper(paper, rows[0].budget, rows, only_run=True) if paper else on_their_own(rows, only_run=True)[0]
+
+
+def _first_table(row: Row) -> PaperTable | None:
+    """The first of the paper's tables that has this row; or else the first of its experiment."""
+    papers = [paper for paper in TABLES if paper.experiment == row.experiment]
+    return next((paper for paper in papers if row.method in paper.methods), papers[0] if papers else None)
 
 
 def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: bool = False) -> Table:
@@ -58,10 +61,12 @@ def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: 
     untabled = {row.method for row in rows} - tabled if paper == siblings[0] else set()  # shown once, in the first
     shown = [row for row in rows if only_run or row.method in {*paper.methods, *untabled}]
     is_overridden = "+" in budget and not any(row.is_default for row in rows)
-    if not only_run and not is_overridden:  # every row of the paper appears, run or not
+    absent = []
+    if not only_run and not is_overridden:
         present = {(row.backbone, row.label) for row in shown}
         wanted = ((backbone, method) for backbone in paper.backbones for method in paper.methods)
-        shown += [Row(paper.experiment, budget, *names, "") for names in wanted if names not in present]
+        absent = [names for names in wanted if names not in present]
+    shown += [Row(paper.experiment, budget, backbone, method, "") for backbone, method in absent if method in QUOTED]
     order = {name: place for place, name in enumerate((*paper.backbones, *paper.methods))}
     shown.sort(key=lambda row: (order.get(row.backbone, 99), row.backbone, order.get(row.method, 99), row.label))
 
@@ -71,6 +76,9 @@ def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: 
         lines = lines_of(row, rows, columns, published, 2 if paper.number == 4 else 1)
         body += _under([row.backbone, row.label], lines)
     notes = _notes(rows, shown) + [note for note in paper.notes if not only_run or paper.number == 4]
+    for backbone in paper.backbones:
+        if methods := [method for own, method in absent if own == backbone and method not in QUOTED]:
+            notes.append(f"Not run with {backbone}: {', '.join(methods)}.")
     if not all(row.is_default for row in shown):
         notes.append("A row with overrides is not what the paper ran, so it has no figure of the paper's.")
     if budget != "paper" and not is_overridden:
@@ -119,7 +127,7 @@ def by_data(rows: Sequence[Row]) -> Table:
     names = _data_names([record for row in rows for record in row.records])
     for row in rows:
         for setting in dict.fromkeys(setting for setting, _ in row.columns):
-            data = names[setting] if setting.startswith("data-") else _heading((setting, "accuracy"))
+            data = names[setting] if setting.startswith(OWN_DATA) else _heading((setting, "accuracy"))
             lines = lines_of(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
             body += _under([data, row.budget, row.backbone, row.label], lines)
     header = [

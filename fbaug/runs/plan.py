@@ -9,6 +9,8 @@ from typing import Any
 from fbaug.system.storage import digest
 
 SUPERVISED, SOURCE, ADACONTRAST = "supervised", "source", "adacontrast"  # the methods that the paper has
+OWN_DATA = "data-"  # the setting of a user's own data is this and their hash
+LONGEST_NAME = 48
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,16 @@ class Plan:
         return {field.name: getattr(self, field.name) for field in fields(Plan)}
 
     @property
+    def data_name(self) -> str:
+        """The name of the user's folder or list, if the run is on their own data. It is no part of the identity."""
+        return ""
+
+    def shown(self, setting: str) -> str:
+        """A setting for people to read: `photos-1c6518` for `data-1c6518`."""
+        is_named = self.data_name and setting.startswith(OWN_DATA)
+        return f"{self.data_name[:LONGEST_NAME]}-{setting.removeprefix(OWN_DATA)}" if is_named else setting
+
+    @property
     def hash(self) -> str:
         return digest(self.as_dict())
 
@@ -48,8 +60,17 @@ class Plan:
 
     def folder(self, root: Path, run_id: str) -> Path:
         name = f"{self.backbone}-{self.label.partition('+')[0]}-seed{self.seed}-{run_id[:10]}"
-        parts = self.experiment, self.budget, self.setting, name
+        parts = self.experiment, self.budget, self.shown(self.setting), name
         return root.joinpath(*(re.sub(r"[^\w-]", "_", part) for part in parts))
+
+
+@dataclass(frozen=True)
+class NamedPlan(Plan):
+    name: str
+
+    @property
+    def data_name(self) -> str:
+        return self.name
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

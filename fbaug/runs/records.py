@@ -33,6 +33,10 @@ class Record(Plan):
     commit: str | None
     finished: str
 
+    @property
+    def data_name(self) -> str:
+        return self.data["name"]
+
     def write(self, path: Path) -> None:
         fields = {"format": FORMAT, **asdict(self)}
         lines = (f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in fields.items())
@@ -75,3 +79,9 @@ class Record(Plan):
 
 
 _RECORD = TypeAdapter(Record)
+
+
+def record_beside(file: Path) -> Record | None:
+    """The record of the run in whose folder `file` lies, if it does."""
+    path = file.with_name(FILE_NAME)
+    return Record.read(path) if path.exists() else None

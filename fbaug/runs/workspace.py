@@ -22,10 +22,11 @@ from fbaug.system.storage import digest, locked, write_text
 
 
 def folder_of(plan: Plan, output_dir: Path) -> Path:
-    """A run that began under format 1 stays in the folder that it has."""
-    earlier_id = format1.run_id(plan)
-    if earlier_id and plan.folder(output_dir, earlier_id).exists():
-        return plan.folder(output_dir, earlier_id)
+    """A run stays in the folder that it has, though it began under format 1 or its data has been renamed."""
+    for run_id in filter(None, [format1.run_id(plan), plan.hash]):
+        folder = plan.folder(output_dir, run_id)
+        if found := sorted(folder.parents[1].glob(f"*/{folder.name}")):
+            return found[0]
     return plan.folder(output_dir, plan.hash)
 
 
@@ -118,7 +119,7 @@ class Run:
         self.tracker = workspace.tracker
         self.folder = workspace.folder(plan)
         self.checkpoint = self.folder / "checkpoint.pt"
-        self.title = f"{plan.experiment} {plan.setting} {plan.label}"
+        self.title = f"{plan.experiment} {plan.shown(plan.setting)} {plan.label}"
         self.history: list[dict[str, float]] = []
         self._started = time.monotonic()
 

@@ -10,10 +10,11 @@ from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.models.network import Network, model_file
 from fbaug.models.predictions import write_predictions
-from fbaug.runs.plan import Plan
-from fbaug.runs.records import FILE_NAME, Record
-from fbaug.runs.workspace import Outcome, Run, Workspace
+from fbaug.runs.plan import OWN_DATA, Plan
+from fbaug.runs.records import record_beside
+from fbaug.runs.workspace import Outcome, Run
 from fbaug.settings import Settings, UserPath
+from fbaug.system.hardware import Hardware
 from fbaug.system.storage import digest, file_digest
 from fbaug.tasks.adaptation import AdaptationTask
 
@@ -55,6 +56,10 @@ class AdaptTask(AdaptationTask):
             log.warning("It leaves out %s", target.describe_unlabelled())
         return target
 
+    @property
+    def data_name(self) -> str:
+        return (self.data.list or self.data.root).resolve().name
+
     @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.target.files.root)
@@ -63,10 +68,10 @@ class AdaptTask(AdaptationTask):
         files = self.target.files
         target = digest([files.fingerprint, files.names, self.target.labels.tolist()])
         inputs = {"model": file_digest(model_file(self.source_model)), "target": target}
-        return [self.plan(f"data-{target[:6]}", self.network.spec.backbone, files, inputs)]
+        return [self.plan(f"{OWN_DATA}{target[:6]}", self.network.spec.backbone, files, inputs)]
 
-    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
-        self.decode([self.target.files], [], self.network.spec.image, workspace)
+    def prepare(self, plans: list[Plan], hardware: Hardware) -> None:
+        self.prepare_targets([self.target.files], [], self.network.spec.image, hardware)
 
     def run(self, run: Run) -> Outcome:
         files, setting = self.target.files, run.plan.setting
@@ -77,14 +82,10 @@ class AdaptTask(AdaptationTask):
         learner = self.method.build(network, inputs, self.adapt, self.augment)
         scores, details = adapt_and_score(learner, run, answers, with_class_mean=True)
         write_predictions(run.folder / "predictions.csv", network, files.names, network.test_views(inputs.images))
-        name = (self.data.list or self.data.root).resolve().name
-        data = {"name": name, "images": len(files), "scored": len(answers.rows) if answers else 0}
+        data = {"name": self.data_name, "images": len(files), "scored": len(answers.rows) if answers else 0}
         return Outcome(scores, data, inputs.mask_summary, details | origin)
 
     def _source_origin(self) -> dict[str, Any]:
         """From the record beside the source model, if any: lets a report average models that differ only in seed."""
-        path = model_file(self.source_model).with_name(FILE_NAME)
-        if not path.exists():
-            return {}
-        source = Record.read(path)
-        return {"source_family": source.family, "source_seed": source.seed}
+        source = record_beside(model_file(self.source_model))
+        return {"source_family": source.family, "source_seed": source.seed} if source else {}

@@ -22,6 +22,7 @@ from fbaug.runs.plan import SOURCE, Plan, flatten
 from fbaug.runs.records import FILE_NAME, Record
 from fbaug.runs.workspace import Outcome, Run, Workspace, folder_of
 from fbaug.settings import Count
+from fbaug.system.hardware import Hardware
 from fbaug.system.storage import digest
 from fbaug.tasks.adaptation import AdaptationTask
 from fbaug.training.classifier import build_classifier, train_classifier
@@ -117,9 +118,12 @@ class BenchmarkTask(AdaptationTask):
             plans.append(self.plan(name, self.model.backbone, self._target(name), inputs))
         return plans
 
-    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], hardware: Hardware) -> None:
         sources = [self._source(plan.setting).files for plan in plans]
-        self.decode([self._target(plan.setting) for plan in plans], sources, self.image, workspace)
+        self.prepare_targets([self._target(plan.setting) for plan in plans], sources, self.image, hardware)
+
+    def fetch_weights(self) -> None:
+        self.model.fetch(self.image.crop)
 
     def complete(self, plan: Plan, workspace: Workspace) -> Record:
         if not workspace.is_done(plan):

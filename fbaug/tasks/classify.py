@@ -14,9 +14,11 @@ from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import Backbone
 from fbaug.models.network import Preprocessing
-from fbaug.runs.plan import Plan
-from fbaug.runs.workspace import Outcome, Run, Workspace
+from fbaug.runs.plan import OWN_DATA, Plan
+from fbaug.runs.records import Record
+from fbaug.runs.workspace import Outcome, Run
 from fbaug.settings import Settings, UserPath
+from fbaug.system.hardware import Hardware
 from fbaug.system.storage import digest
 from fbaug.tasks.task import Task
 from fbaug.training.classifier import build_classifier, train_classifier
@@ -57,6 +59,13 @@ class LabelledSource(Settings):
         return data, test
 
 
+def rows_held_out(record: Record, data: Labelled) -> np.ndarray | None:
+    """If `record` is of a run that drew its test images from `data`, their rows."""
+    if "data.held_out" not in record.settings or record.inputs.get("data") != digest([data.fingerprint]):
+        return None
+    return draw_split(data.labels, data.files.origins, record.settings["data.held_out"], 1, record.seed)[1]
+
+
 def _absent_classes(data: Labelled, rows: np.ndarray | slice = slice(None)) -> str:
     counts = np.bincount(data.labels[rows], minlength=len(data.classes))
     return some((name for name, count in zip(data.classes, counts, strict=True) if not count), 12)
@@ -90,6 +99,10 @@ class ClassifyTask(Task):
             log.warning("These classes have no test image, so the scores say nothing of them: %s", untested)
         return training, test
 
+    @property
+    def data_name(self) -> str:
+        return self.data.root.resolve().name
+
     @cached_property
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.parts[0].files.root)
@@ -106,10 +119,13 @@ class ClassifyTask(Task):
         _ = self.rows
         fingerprint = digest([part.fingerprint for part in self.parts])
         inputs = {"data": fingerprint, "revision": REVISION}
-        return [self.plan(f"data-{fingerprint[:6]}", self.model.backbone, self.parts[0].files, inputs)]
+        return [self.plan(f"{OWN_DATA}{fingerprint[:6]}", self.model.backbone, self.parts[0].files, inputs)]
 
-    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
-        self.decode([self.parts[0].files], [part.files for part in self.parts[1:]], self.image, workspace)
+    def prepare(self, plans: list[Plan], hardware: Hardware) -> None:
+        self.decode([self.parts[0].files], [part.files for part in self.parts[1:]], self.image, hardware)
+
+    def fetch_weights(self) -> None:
+        self.model.fetch(self.image.crop)
 
     def run(self, run: Run) -> Outcome:
         data, *own_test = self.parts
@@ -124,4 +140,4 @@ class ClassifyTask(Task):
         scores = {run.plan.setting: {"accuracy": percent(hits), "class_mean": class_mean(hits, test.labels)}}
         details = {"per_class": {run.plan.setting: percent_by_class(hits, test.labels, network.spec.classes)}}
         counts = {"classes": len(data.classes), "train": len(training.rows), "test": len(test.rows)}
-        return Outcome(scores, {"name": self.data.root.resolve().name, **counts}, inputs.mask_summary, details)
+        return Outcome(scores, {"name": self.data_name, **counts}, inputs.mask_summary, details)

@@ -15,11 +15,12 @@ from fbaug.errors import UserError
 from fbaug.masks import MaskSource
 from fbaug.models.backbones import architecture
 from fbaug.models.network import Preprocessing
-from fbaug.runs.plan import SUPERVISED, Plan, flatten
+from fbaug.runs.plan import SUPERVISED, NamedPlan, Plan, flatten
 from fbaug.runs.records import Record
 from fbaug.runs.tracking import Logger
 from fbaug.runs.workspace import Outcome, Run, Workspace
 from fbaug.settings import Name, Settings, Share, UserPath, validate
+from fbaug.system.hardware import Hardware
 from fbaug.training.arm import Arm, build_arm
 from fbaug.training.inputs import Inputs
 
@@ -57,6 +58,11 @@ class Task(Settings):
         return self.name
 
     @property
+    def data_name(self) -> str:
+        """What the user calls their own data, for the names of folders and rows."""
+        return ""
+
+    @property
     def method_name(self) -> str:
         return SUPERVISED
 
@@ -77,9 +83,12 @@ class Task(Settings):
         """Find the data, downloading it unless this is a dry run, and plan the runs."""
         raise NotImplementedError
 
-    def prepare(self, plans: list[Plan], workspace: Workspace) -> None:
+    def prepare(self, plans: list[Plan], hardware: Hardware) -> None:
         """Read the inputs of all `plans`, so that a bad file is named before any training."""
         raise NotImplementedError
+
+    def fetch_weights(self) -> None:
+        """Download the pretrained weights that the runs start from, if any."""
 
     def run(self, run: Run) -> Outcome:
         """Train and score."""
@@ -102,7 +111,8 @@ class Task(Settings):
     def plan(self, setting: str, backbone: str, images: Files, inputs: dict[str, str]) -> Plan:
         """A run of this task that trains on `images`. `inputs` are hashes of the data that it reads."""
         masks = {"masks": self.mask_source.identity(images)} if self.augment.needs_masks else {}
-        return Plan(
+        return NamedPlan(
+            name=self.data_name,
             experiment=self.experiment,
             budget=self.budget,
             recipe=self.recipe,
@@ -115,12 +125,12 @@ class Task(Settings):
             inputs=inputs | self.code_inputs() | masks,
         )
 
-    def decode(self, augmented: list[Files], others: list[Files], image: Preprocessing, workspace: Workspace) -> None:
+    def decode(self, augmented: list[Files], others: list[Files], image: Preprocessing, hardware: Hardware) -> None:
         """Fill the cache with all these images, and with masks for the `augmented` ones if the arm needs any."""
         decode_all(augmented + others, image.resize, image.interpolation)
         for files in augmented if self.augment.needs_masks else []:
             source = self.mask_source
-            masks = np.load(source.decode(files, image.resize, workspace.hardware), mmap_mode="r")
+            masks = np.load(source.decode(files, image.resize, hardware), mmap_mode="r")
             MaskStatistics.of([masks]).refuse_if_misread(source.label, source.foreground)
 
     def load(self, files: Files, image: Preprocessing, run: Run) -> Inputs:
@@ -138,10 +148,10 @@ def build_task(config: dict[str, Any]) -> Task:
 
 def run_task(task: Task, plans: list[Plan], workspace: Workspace) -> list[Record]:
     left = [plan for plan in plans if not workspace.is_done(plan)]
-    if done := [plan.setting for plan in plans if plan not in left]:
+    if done := [plan.shown(plan.setting) for plan in plans if plan not in left]:
         log.info("Already done, so skipped: %s", ", ".join(done))
     if left:
-        task.prepare(left, workspace)
+        task.prepare(left, workspace.hardware)
     records = []
     for plan in plans:
         if len(left) > 1 and plan in left:

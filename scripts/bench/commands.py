@@ -15,7 +15,7 @@ from fbaug.data.folders import find_images
 from fbaug.masks import MaskSource
 from fbaug.masks.u2net import U2Net
 from fbaug.models.backbones import Backbone
-from fbaug.models.network import Preprocessing
+from fbaug.models.network import Network, Preprocessing, Spec
 from fbaug.system.hardware import Hardware
 from fbaug.system.storage import cache_dir
 from fbaug.training.classifier import build_classifier
@@ -65,17 +65,32 @@ def commands(hardware: Hardware) -> Iterator[Row]:
             ),
             "preview": measure("preview", folder),
             "augment": measure("augment", folder, f"{folder} augmented"),
-            "classify, building the cache": measure(*train, "experiment=classify", *CLASSIFY),
+            "prepare": measure("prepare", *train[1:], "experiment=classify", *CLASSIFY),
+            "classify, cache warm": measure(*train, "experiment=classify", *CLASSIFY),
         }
         model = next(runs.rglob("model.pt"))
         search = "torch" if hardware.device.type == "cuda" else "faiss"
         adapt = ["experiment=adapt", f"source_model={model}", "adapt.epochs=1", f"adapt.search={search}"]
         figures["adapt, cache warm"] = measure(*train, *adapt)
         figures["predict"] = measure("predict", model, folder, f"--{device}")
+        figures["evaluate"] = measure("evaluate", model, folder, f"--{device}")
         figures["report"] = measure("report", runs)
         for name, text in figures.items():
             table.setdefault(name, {"command": name})[title] = text
     yield from table.values()
+
+
+def galleries(hardware: Hardware) -> Iterator[Row]:
+    """`fbaug search` for one picture, with a ResNet-18 at 16 px and features of 512 numbers: wall time, peak memory."""
+    model = cache_dir() / "searcher.pt"
+    image = Preprocessing(resize=(16, 16), crop=(16, 16), interpolation="bilinear")
+    spec = Spec(kind="reid", backbone="resnet18", options={}, classes=["a", "b"], image=image, feature_size=512)
+    Network(spec).save(model)
+    for count in 10, 100_000:
+        folder = write_folder(cache_dir() / f"gallery of {count}", count, (32, 32))
+        search = ["search", model, folder / "class0/0.jpg", folder, "-o", cache_dir() / "matches.csv", "--overwrite"]
+        times = {title: measure(*search, f"--device={hardware.device}") for title in ("first search", "second")}
+        yield {"gallery": f"{count:,}"} | times
 
 
 def startup(hardware: Hardware) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torchvision.transforms import functional
 
+from bench import dense_reranking
 from bench.tools import Row, figure, seconds, write_folder
 from fbaug.adaptation.neighbours import faiss_search, torch_search
 from fbaug.data.folders import find_images
@@ -21,6 +23,7 @@ from fbaug.system.hardware import Hardware, tune_process
 from fbaug.system.storage import cache_dir
 from fbaug.transforms.pixels import IMAGENET_MEAN, IMAGENET_STD
 from reid import evaluate
+from reid.reranking import reranked_distances
 
 
 def masks(hardware: Hardware) -> Iterator[Row]:
@@ -94,9 +97,30 @@ def retrieval(hardware: Hardware) -> Iterator[Row]:
         case = {"queries × gallery": f"{queries:,} × {gallery:,}", "mAP": f"{ours().map_plain:.0f}"}
         yield (
             case
-            | {name: figure(time) for name, time in times.items()}
+            | {name: figure(taken) for name, taken in times.items()}
             | {"ratio": f"{times['NumPy loop'] / times['fbaug']:.1f}×"}
         )
+
+
+def reranking(hardware: Hardware) -> Iterator[Row]:
+    """k-reciprocal re-ranking of 512-number features: seconds, and the largest difference between the distances."""
+    for queries, gallery in (200, 1000), (3368, 15913):
+        people = torch.randn(gallery // 20, 512)
+        sides = [
+            people[torch.randint(len(people), (count,))] + 2.2 * torch.randn(count, 512) for count in (queries, gallery)
+        ]
+        sides = [F.normalize(side) for side in sides]
+        start = time.perf_counter()
+        ours = np.stack(list(reranked_distances(*(side.to(hardware.device) for side in sides))))
+        middle = time.perf_counter()
+        dense = dense_reranking.reranked(sides[0].numpy(), sides[1].numpy())
+        times = {"fbaug": middle - start, "dense reference": time.perf_counter() - middle}
+        yield {
+            "queries × gallery": f"{queries:,} × {gallery:,}",
+            **{name: figure(taken) for name, taken in times.items()},
+            "ratio": f"{times['dense reference'] / times['fbaug']:.1f}×",
+            "difference": f"{np.abs(ours - dense).max():.0e}",
+        }
 
 
 def search(hardware: Hardware) -> Iterator[Row]:
@@ -105,4 +129,4 @@ def search(hardware: Hardware) -> Iterator[Row]:
     for batch, size in (32, 3929), (128, 3929), (128, 16384):
         queries, bank = (F.normalize(torch.randn(count, 256, device=hardware.device)) for count in (batch, size))
         times = seconds({name: partial(function, queries, bank, 3) for name, function in searches.items()})
-        yield {"batch × bank": f"{batch} × {size:,}"} | {name: figure(1000 * time) for name, time in times.items()}
+        yield {"batch × bank": f"{batch} × {size:,}"} | {name: figure(1000 * taken) for name, taken in times.items()}
