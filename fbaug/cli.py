@@ -51,6 +51,7 @@ def build_parser() -> ArgumentParser:
     drawing.add_argument(
         "--foreground", type=_mask_value, nargs="+", metavar="VALUE", help="of those masks, such as 1 3 for trimaps"
     )
+    drawing.add_argument("--arm", default="fbaug", help="fbaug (default), fpn (noise), bps (shuffle), swap, or another")
     drawing.add_argument("--seed", type=int, default=0)
     overwrite = ArgumentParser(add_help=False)
     overwrite.add_argument("--overwrite", action="store_true", help="replace output that exists")
@@ -73,7 +74,6 @@ def build_parser() -> ArgumentParser:
     augment.add_argument("images", type=_path)
     augment.add_argument("output", type=_path, help="a new or empty folder")
     augment.add_argument("--copies", type=_count, default=1, help="of each image (default: 1)")
-    augment.add_argument("--arm", default="fbaug", help="fbaug (default), fpn (noise), bps (shuffle), or any other")
     augment.add_argument("-p", type=float, default=1.0, help="the chance that a copy is augmented (default: 1)")
 
     predict = command("predict", "write a CSV of classes and confidences, or of features", model, overwrite)

@@ -17,6 +17,7 @@ from tabulate import tabulate
 
 SECTIONS = {
     "augment": "transforms",
+    "swap": "transforms",
     "views": "transforms",
     "adaptation": "training",
     "reid": "training",

@@ -36,10 +36,12 @@ class OneDevice(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-def make_supervised(hardware):
+def make_supervised(hardware, swap=False):
     examples = Examples.of(make_inputs(hardware.device), np.arange(12) % 3)
     schedule = task("experiment=reid_market").train
-    return ReidLearner(make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5))
+    return ReidLearner(
+        make_network(hardware), examples, schedule, make_augment(erasing_p=0.5, grayscale_p=0.5, swap=swap)
+    )
 
 
 def make_improved(hardware):
@@ -57,6 +59,7 @@ def steps(learner, count=3):
 
 
 LEARNERS = [make_supervised, make_improved, lambda hardware: make_adacontrast(hardware, search="torch")]
+LEARNERS += [partial(make_supervised, swap=True)]
 LEARNERS += [partial(make_method, name) for name in ("batchnorm", "tent", "shot")]
 
 

@@ -107,7 +107,7 @@ def test_augment_writes_seeded_copies():
         ("augment d new -p 2", "between 0 and 1"),
         ("augment d new --masks other", "exactly one mask"),
         ("preview d -o d/a/0.png", "overlaps"),
-        ("preview d -o other/z/0.png", "not an earlier preview"),
+        ("preview d -o other/z/0.png", "not an earlier picture"),
         ("predict absent.pt d", "no model"),
         ("predict d/a/0.png d", "not an fbaug model"),
         ("predict MODEL d -o d/a/0.png --overwrite", ".csv"),

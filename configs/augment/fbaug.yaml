@@ -9,5 +9,6 @@ noise_grids: [8]
 grids: [2, 4, 8]
 shuffle_share: 1.0
 shuffle_empty: ${shuffle_empty}
+swap: false
 erasing_p: 0.0
 grayscale_p: 0.0

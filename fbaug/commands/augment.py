@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fbaug.commands.options import mask_source, read_config
 from fbaug.commands.outputs import check_apart
+from fbaug.commands.single import Pair, augment_one, chosen_arm
 from fbaug.data.files import COPY_MARK, read_all
 from fbaug.data.folders import find_images
 from fbaug.data.images import colour_profile, load_image, load_pair
@@ -20,12 +21,10 @@ from fbaug.data.mask_statistics import MaskStatistics
 from fbaug.data.pairing import output_stems
 from fbaug.errors import UserError
 from fbaug.images.pictures import to_pil
-from fbaug.settings import checked
 from fbaug.system.hardware import claim, tune_process
 from fbaug.system.progress import progress
 from fbaug.system.seeding import seed_generators
 from fbaug.system.storage import make_folder, sole_writer
-from fbaug.training.arm import build_arm
 from fbaug.transforms.arguments import share
 
 log = logging.getLogger(__name__)
@@ -64,37 +63,28 @@ def run(
     tune_process()
     chance = share("p", p)
     config = read_config(config_dir, options["segmenter"], arm)
-    with checked():
-        augment = build_arm(config["augment"])
-    if not augment.is_active:
-        raise UserError(f"--arm {arm} changes no image")
     files = find_images(images)
+    augment = chosen_arm(config, len(files))
     source = mask_source(config, files.root, masks, **options)
     check_apart(output, images, source.root)
     output = output.resolve()
     ahead = 2 * min(8, os.cpu_count() or 1)  # these images are held at full size
 
-    def read(row: int) -> tuple[Tensor, Tensor | None, bytes | None]:
-        path = files.path(row)
+    def read(row: int) -> Pair:
         if not augment.needs_masks:
-            return load_image(path), None, colour_profile(path)
-        return *load_pair(path, mask_files.path(row), source.foreground), colour_profile(path)
-
-    def draw(image: Tensor, mask: Tensor | None) -> Tensor:
-        if torch.rand(()) >= chance:
-            return image
-        return augment(image[None], None if mask is None else mask[None])[0]
+            return load_image(files.path(row)), None
+        return load_pair(files.path(row), mask_files.path(row), source.foreground)
 
     def draws(folder: Path) -> Iterator[Copy]:
         seed_generators(seed)
-        inputs = read_all(read, range(len(files)), ahead)
-        for name, stem, origin, (image, mask, profile) in zip(
-            files.names, output_stems(files), files.origins, inputs, strict=True
-        ):
-            suffix = ".jpg" if name.lower().endswith((".jpg", ".jpeg")) else ".png"
+        stems = output_stems(files)
+        inputs = read_all(lambda row: (read(row), colour_profile(files.path(row))), range(len(files)), ahead)
+        for row, (pair, profile) in enumerate(inputs):
+            suffix = ".jpg" if files.names[row].lower().endswith((".jpg", ".jpeg")) else ".png"
             for number in range(1, copies + 1):
                 ending = f"_{number}" if copies > 1 else ""
-                yield Copy(folder / f"{stem}{ending}{suffix}", draw(image, mask), origin, profile)
+                pixels = augment_one(augment, pair, row, len(files), read) if torch.rand(()) < chance else pair[0]
+                yield Copy(folder / f"{stems[row]}{ending}{suffix}", pixels, files.origins[row], profile)
 
     def fill(folder: Path) -> None:
         for _ in progress(read_all(Copy.save, draws(folder), ahead), "Augmenting", len(files) * copies):

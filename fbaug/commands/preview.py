@@ -1,6 +1,7 @@
 """`fbaug preview`."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from fbaug.commands.options import mask_source, read_config
 from fbaug.commands.outputs import check_apart, new_sheet
+from fbaug.commands.single import augment_one, chosen_arm
 from fbaug.data.files import Files, read_all
 from fbaug.data.folders import find_images
 from fbaug.data.images import read_image, read_mask_for
@@ -19,12 +21,12 @@ from fbaug.images.sheets import save_sheet
 from fbaug.masks import MaskSource
 from fbaug.system.hardware import claim, tune_process
 from fbaug.system.seeding import seed_generators
-from fbaug.transforms.dual_region import DualRegionAugment
+from fbaug.training.arm import Arm
 
 log = logging.getLogger(__name__)
 
 TILE = 224
-COLUMNS = ("image", "mask", "foreground noise", "background shuffle", "result")
+COLUMNS = ("image", "mask", "new foreground", "new background", "result")
 SAMPLE = 4  # without a folder of masks, this many images are segmented for each example shown
 
 
@@ -33,6 +35,7 @@ def run(
     output: Path | None,
     masks: Path | None,
     count: int,
+    arm: str,
     seed: int,
     device: str,
     config_dir: Path | None,
@@ -40,14 +43,16 @@ def run(
 ) -> None:
     tune_process()
     files = find_images(images)
-    source = mask_source(read_config(config_dir, options["segmenter"]), files.root, masks, **options)
+    config = read_config(config_dir, options["segmenter"], arm)
+    augment = chosen_arm(config, len(files))
+    source = mask_source(config, files.root, masks, **options)
     output = output or beside(images, "preview.png")
     check_apart(output, images, source.root)
     with new_sheet(output):
-        _draw(files, source, output, count, seed, device)
+        _draw(files, source, augment, output, count, seed, device)
 
 
-def _draw(files: Files, source: MaskSource, output: Path, count: int, seed: int, device: str) -> None:
+def _draw(files: Files, source: MaskSource, arm: Arm, output: Path, count: int, seed: int, device: str) -> None:
     if not source.root and len(files) > SAMPLE * count:
         log.info("Segmenting a sample of the images; after `fbaug masks` the preview checks them all")
         files = files.subset(_spread(np.arange(len(files)), SAMPLE * count))
@@ -59,7 +64,9 @@ def _draw(files: Files, source: MaskSource, output: Path, count: int, seed: int,
     shown = [*examples, *doubtful[:count]]
 
     seed_generators(seed)
-    rows = [_stages(*pair) for pair in read_all(lambda row: _tile(files, mask_files, source, row), shown)]
+    read = partial(_tile, files, mask_files, source)
+    pairs = zip(shown, read_all(read, shown), strict=True)
+    rows = [_stages(*pair, augment_one(arm, pair, row, len(files), read)) for row, pair in pairs]
     titles = [_title(files.names[row], statistics.shares[row], row in doubtful) for row in shown]
     save_sheet(output, rows, titles, COLUMNS, {(place, 1): "red" for place in range(len(examples), len(shown))})
     print(f"{output}: from {source.label}, {statistics}")
@@ -76,9 +83,8 @@ def _tile(images: Files, masks: Files, source: MaskSource, row: int) -> tuple[Te
     return image_tensor(image), mask_tensor(resize_mask(mask, (image.height, image.width)))
 
 
-def _stages(image: Tensor, mask: Tensor) -> list[Tensor]:
+def _stages(image: Tensor, mask: Tensor, result: Tensor) -> list[Tensor]:
     """The halves are cut from the result, so all three show the same draw."""
-    result, _ = DualRegionAugment(p=1, shuffle_empty=False)(image, mask)
     return [image, mask, result.where(mask, image), image.where(mask, result), result]
 
 

@@ -28,6 +28,11 @@ class Arm(Settings):
         raise NotImplementedError
 
     @property
+    def needs_batch(self) -> bool:
+        """Whether it mixes images, and so cannot augment one alone."""
+        return False
+
+    @property
     def is_active(self) -> bool:
         """Whether it ever changes an image."""
         return True
@@ -87,6 +92,10 @@ class CallableArm(Arm):
     @cached_property
     def needs_masks(self) -> bool:
         return "masks" in _signature(self.function).parameters
+
+    @property
+    def needs_batch(self) -> bool:
+        return bool(self.config.get("swap"))
 
     def describe(self) -> dict[str, Any]:
         return self.config

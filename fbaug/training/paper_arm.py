@@ -11,7 +11,7 @@ from fbaug.training.arm import Arm
 from fbaug.transforms import DualRegionAugment, RandomErasing, RandomGrayscale
 
 _NOISE = {"noise_p", "noise_area", "noise_std", "noise_grids"}
-_SHUFFLE = {"shuffle_p", "grids", "shuffle_share", "shuffle_empty"}
+_SHUFFLE = {"shuffle_p", "grids", "shuffle_share", "shuffle_empty", "swap"}
 _DUAL_REGION = {"p"} | _NOISE | _SHUFFLE
 
 
@@ -27,6 +27,7 @@ class PaperArm(Arm):
     grids: list[int | tuple[int, int]]
     shuffle_share: Share
     shuffle_empty: bool
+    swap: bool = False  # not in the paper
     erasing_p: Share
     grayscale_p: Share
 
@@ -44,12 +45,16 @@ class PaperArm(Arm):
         return self.p > 0 and (self.noise_p > 0 or self.shuffle_p > 0)
 
     @property
+    def needs_batch(self) -> bool:
+        return self.swap
+
+    @property
     def is_active(self) -> bool:
         return self.needs_masks or self.erasing_p > 0 or self.grayscale_p > 0
 
     def describe(self) -> dict[str, Any]:
         """The settings that have an effect, so that a sweep over ρ does not repeat the arms that ignore it."""
-        unused = set()
+        unused = set() if self.swap else {"swap"}
         if not self.noise_p:
             unused |= _NOISE - {"noise_p"}
         if not self.shuffle_p:

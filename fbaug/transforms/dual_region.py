@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 from torchvision.transforms import v2
 
+from fbaug.errors import UserError
 from fbaug.images.pictures import Size
+from fbaug.system.transfer import send
 from fbaug.transforms.arguments import Grids, deviation, grid_list, share, share_range
-from fbaug.transforms.kernels import Patches, add_noise, full_where_empty, in_chunks, move_patches, where
+from fbaug.transforms.kernels import Patches, add_noise, full_where_empty, hide, in_chunks, move_patches, where
 from fbaug.transforms.samples import transform_sample
 from fbaug.transforms.sampling import choose_grids, choose_patches, host_rng, permute_patches
 
@@ -41,6 +45,7 @@ class DualRegionAugment(v2.Transform):
         shuffle_share: The share of the patches that take part in the shuffle.
         shuffle_empty: Whether an image whose mask is empty is shuffled, as Algorithm 1 has it. Such a mask has
             usually missed the object, which the shuffle then cuts up.
+        swap: Take the patches from the background of another image of the batch, which the paper does not do.
     """
 
     def __init__(
@@ -55,6 +60,7 @@ class DualRegionAugment(v2.Transform):
         grids: Grids = (2, 4, 8),
         shuffle_share: float = 1.0,
         shuffle_empty: bool = True,
+        swap: bool = False,
     ) -> None:
         super().__init__()
         self.p = share("p", p)
@@ -66,6 +72,9 @@ class DualRegionAugment(v2.Transform):
         self.grids = grid_list("grids", grids)
         self.shuffle_share = share("shuffle_share", shuffle_share)
         self.shuffle_empty = shuffle_empty
+        self.swap = swap
+        if swap and shuffle_share < 1:
+            raise UserError(f"swap replaces the whole background, so shuffle_share must be 1, not {shuffle_share}")
 
     def draw(self, count: int, size: Size) -> Draws:
         """The choices for `count` images. The numbers in the comments are the lines of the paper's algorithm."""
@@ -92,14 +101,41 @@ class DualRegionAugment(v2.Transform):
             masks = full_where_empty(masks)
         return where(masks, noisy, shuffled)  # 18 to 24
 
+    def combine_swapped(self, images: Tensor, masks: Tensor, draws: Draws, donors: Tensor, objects: Tensor) -> Tensor:
+        """As `combine`, with the patches of `donors`, whose masks are `objects`. It overwrites `donors`."""
+        noisy = add_noise(images, draws.noisy_patches, self.noise_std, draws.noise, within=masks)
+        if not self.shuffle_empty:
+            masks, objects = full_where_empty(masks), full_where_empty(objects)
+        borrowed = move_patches(hide(donors, objects), draws.patch_orders, avoid=objects)
+        keeps_background = np.ones(len(images), dtype=bool)
+        for swapped, _ in draws.patch_orders:
+            keeps_background[swapped] = False
+        return where(masks | send(keeps_background[:, None, None], masks.device), noisy, borrowed)
+
     def augment_batch(self, images: Tensor, masks: Tensor) -> Tensor:
         """Augment images (N, C, H, W) with bool masks (N, H, W). Nothing is checked, so a GPU is never waited for."""
+        images, size = images.detach().contiguous(), (images.shape[2], images.shape[3])
 
-        def augment(images: Tensor, masks: Tensor) -> Tensor:
-            count, _, height, width = images.shape
-            return self.combine(images, masks, self.draw(count, (height, width)))
+        def augment(some: Tensor, their_masks: Tensor) -> Tensor:
+            return self.combine(some, their_masks, self.draw(len(some), size))
 
-        return in_chunks(augment, images.detach().contiguous(), masks)
+        def augment_with_swap(some: Tensor, their_masks: Tensor, donor_rows: Tensor) -> Tensor:
+            donors = images.index_select(0, donor_rows), masks.index_select(0, donor_rows)
+            return self.combine_swapped(some, their_masks, self.draw(len(some), size), *donors)
+
+        if self.swap:
+            return in_chunks(augment_with_swap, images, masks, send(_choose_donors(len(images)), images.device))
+        return in_chunks(augment, images, masks)
 
     def forward(self, *inputs: Any) -> Any:
         return transform_sample(inputs if len(inputs) > 1 else inputs[0], self.augment_batch)
+
+
+def _choose_donors(count: int) -> Tensor:
+    """For each image of a batch, another one at random."""
+    if count < 2:
+        raise UserError(
+            "swap takes backgrounds from other images of the batch, and this is one image alone. Apply it to a batch "
+            "(N, C, H, W), after the DataLoader; drop_last=True there avoids a last batch of one"
+        )
+    return (torch.arange(count) + torch.randint(1, count, (count,))) % count

@@ -20,6 +20,7 @@ from fbaug.transforms.pixels import full_scale
 from fbaug.transforms.sampling import gaussian_like
 
 CPU_CHUNK_BYTES = 5 << 19  # a chunk and its intermediates stay in the processor's cache
+PROBES = 32  # a mask is read at about this many points each way to tell which patches are clear of it
 
 Taps = tuple[np.ndarray, np.ndarray]  # for each output line, the input lines and their weights; both (N, lines, taps)
 
@@ -94,19 +95,23 @@ def inside_boxes(boxes: np.ndarray, size: Size, device: torch.device) -> Tensor:
 def crop(images: Tensor, tops: np.ndarray, lefts: np.ndarray, size: Size) -> Tensor:
     """A window of `size` from each image."""
     corners = tops * images.shape[3] + lefts
-    return _tile(images, np.arange(len(images)), corners[:, None, None], size)
+    return _tile(images, np.arange(len(images)), send(corners[:, None, None], images.device), size)
 
 
-def move_patches(images: Tensor, orders: Sequence[Patches]) -> Tensor:
+def move_patches(images: Tensor, orders: Sequence[Patches], avoid: Tensor | None = None) -> Tensor:
     """A copy of the images, with the patch that `orders` names at each place.
 
-    Where a grid does not divide the image, the remainder at the bottom and right stays.
+    Where a grid does not divide the image, the remainder at the bottom and right stays. With bool masks (N, H, W)
+    to `avoid`, only the patches that are clear of them are used, each as often as it takes.
     """
     count, _, height, width = images.shape
     parts = []
     for which, order in orders:
         _, rows, cols = order.shape
-        corners = _patch_corners(height, width, rows, cols)[order]
+        numbers = send(order, images.device)
+        if avoid is not None:
+            numbers = _among_clear_patches(numbers, avoid, which)
+        corners = _patch_corners(height, width, rows, cols, images.device).take(numbers)
         parts.append((which, _tile(images, which, corners, (height // rows, width // cols))))
 
     fill_all = sum(len(which) for which, tiled in parts if tiled.shape[2:] == (height, width)) == count
@@ -118,20 +123,35 @@ def move_patches(images: Tensor, orders: Sequence[Patches]) -> Tensor:
     return moved
 
 
+def _among_clear_patches(numbers: Tensor, masks: Tensor, which: np.ndarray) -> Tensor:
+    """Turn patch numbers (n, rows, cols) into those of patches that `masks[which]` leaves clear, or of the clearest."""
+    count, rows, cols = numbers.shape
+    sample = masks.view(torch.uint8)[:, :: max(1, masks.shape[1] // PROBES), :: max(1, masks.shape[2] // PROBES)]
+    cover = F.adaptive_avg_pool2d(sample.index_select(0, send(which, masks.device)).float(), (rows, cols)).flatten(1)
+    clearest_first = cover.argsort(dim=1, stable=True)
+    clear_count = (cover == 0).sum(dim=1, keepdim=True).clamp(min=1)
+    return clearest_first.gather(1, numbers.flatten(1) % clear_count).view(count, rows, cols)
+
+
+def hide(images: Tensor, masks: Tensor) -> Tensor:
+    """Paint the bool masks (N, H, W) mid-grey. It overwrites `images`."""
+    return where(masks, images.new_full((), full_scale(images) / 2), images)
+
+
 @lru_cache(maxsize=256)
-def _patch_corners(height: int, width: int, rows: int, cols: int) -> np.ndarray:
+def _patch_corners(height: int, width: int, rows: int, cols: int, device: torch.device) -> Tensor:
     """`top * width + left` of each patch."""
     tops, lefts = np.arange(rows) * (height // rows), np.arange(cols) * (width // cols)
-    return (tops[:, None] * width + lefts).ravel()
+    return send((tops[:, None] * width + lefts).ravel(), device)
 
 
-def _tile(images: Tensor, which: np.ndarray, corners: np.ndarray, window: Size) -> Tensor:
+def _tile(images: Tensor, which: np.ndarray, corners: Tensor, window: Size) -> Tensor:
     """Lay windows of `images[which]` side by side. `corners` (n, rows, cols) holds `top * width + left` of each."""
     _, channels, height, width = images.shape
     count, rows, cols = corners.shape
-    first_pixels = corners + (which * (channels * height * width))[:, None, None]
+    first_pixels = corners + send((which * (channels * height * width))[:, None, None], images.device)
     lines = _line_starts(channels, height, width, window[0], images.device)
-    starts = send(first_pixels[:, None, :, None, :], images.device) + lines  # (n, C, rows, window height, cols)
+    starts = first_pixels.view(count, 1, rows, 1, cols) + lines  # (n, C, rows, window height, cols)
     runs = images.reshape(-1).unfold(0, window[1], 1)  # runs[i] is one line of a window, from position i on
     return runs.index_select(0, starts.view(-1)).view(count, channels, rows * window[0], cols * window[1])
 

@@ -1,6 +1,7 @@
 """The transforms by themselves, on one thread."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,17 @@ def augment(hardware: Hardware) -> Iterator[Row]:
     cases += [(1, size, "uint8") for size in ((64, 64), (375, 500), (1024, 1024))]
     for case in cases:
         yield _augment_case(*case, hardware.device)
+
+
+def swap(hardware: Hardware) -> Iterator[Row]:
+    """The background alone at p = 1, one thread: ms per image."""
+    torch.set_num_threads(1)
+    for batch, size in (128, (224, 224)), (32, (160, 160)), (256, (64, 64)), (8, (375, 500)):
+        samples = Samples(batch, size, hardware.device)
+        arms = {name: DualRegionAugment(1, noise_p=0, swap=name == "swap") for name in ("shuffle", "swap")}
+        times = seconds({name: partial(arm, samples.images, samples.masks) for name, arm in arms.items()})
+        row = {"input": f"{batch} × {size[0]}×{size[1]}"} | {name: figure(1000 * times[name] / batch) for name in arms}
+        yield row | {"of the shuffle's rate": f"{times['shuffle'] / times['swap']:.0%}"}
 
 
 def _augment_case(batch: int, size: Size, kind: str, device: torch.device) -> Row:
