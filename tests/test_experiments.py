@@ -191,7 +191,8 @@ def test_a_wrong_config_fails_with_a_short_message(overrides, cause, refused):
     assert len(message) < 700
 
 
-RUNS = {"benchmark": 6, "pacs_single": 6, "pacs_multi": 2, "pacs_ablation": 24}
+RUNS = {"benchmark": 6, "pacs_single": 6, "pacs_multi": 2, "pacs_ablation": 24, "pacs_sweep": 9}
+RUNS |= {"pacs_labels": 1, "shortcut": 1}
 
 
 @pytest.mark.parametrize("budget", ["paper", "cpu"])

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+import scipy.stats
 from PIL import Image
 
 from fbaug.cli import main
@@ -48,7 +49,7 @@ def test_means_spreads_differences_and_paired_gains():
     assert table["fbaug", "ours", "P→S"] == "78.0 ± 10.6 (n=3)"
     assert table["fbaug", "paper", "P→S"] == "77.0"
     assert table["fbaug", "ours - paper", "P→S"] == "+1.0"
-    assert table["fbaug", "gain over moco", "P→S"] == "+2.0 ± 1.4 (n=2)"
+    assert table["fbaug", "gain over moco", "P→S"] == "+2.0 (-10.7 to +14.7, includes 0; n=2)"
     assert table["fbaug", "oracle", "P→S"] == "80.0 ± 10.6 (n=3)"
     assert table["fbaug", "ours", "P→A"] == table["fbaug", "ours", "average"] == "not run"
     assert table["nel", "paper, quoted", "average"] == "72.4"
@@ -96,6 +97,30 @@ def test_other_methods_share_table_1_in_rows_of_their_own():
 def test_a_users_arm_is_set_against_the_papers_even_with_the_name_of_a_quoted_row():
     (table,) = cells([record(), record("kd", accuracy=73)])
     assert table["kd", "gain over fbaug", "P→S"] == "+3.0 (n=1)"
+
+
+def test_a_gains_interval_is_that_of_the_paired_t_test():
+    ours, theirs = [71, 85, 62.5], [68, 81, 60]
+    arms = {"fbaug": ours, "moco": theirs}
+    (table,) = cells([record(arm, seed=seed, accuracy=arms[arm][seed]) for arm in arms for seed in range(3)])
+    low, high = scipy.stats.ttest_rel(ours, theirs).confidence_interval()
+    assert table["fbaug", "gain over moco", "P→S"] == f"+3.2 ({low:+.1f} to {high:+.1f}; n=3)"
+
+
+def test_a_sweep_is_plotted_against_its_setting_and_stays_out_of_the_other_plots():
+    def swept(seed=0, accuracy=70, **changes):
+        changes = {f"augment.{key}": value for key, value in changes.items()}
+        settings = STORED.settings | {"augment.p": 0.8, "augment.grids": [2, 4]} | changes
+        return record(seed=seed, accuracy=accuracy, settings=settings, changes=changes)
+
+    plain = {key: value for key, value in STORED.settings.items() if not key.startswith("augment.")}
+    runs = [swept(), swept(p=0.2, accuracy=60), swept(p=0.2, accuracy=62, seed=1), swept(grids=[8], accuracy=50)]
+    found = {plot.name: plot.panels for plot in plots(sort_into_rows([*runs, record("moco", settings=plain)]))}
+    assert found["sweep-pacs_single-cpu-resnet18-augment_p.png"] == {
+        "P→S": {"moco": [(None, 70, 0)], "fbaug": [(0.2, 61, pytest.approx(2**0.5)), (0.8, 70, 0)]}
+    }
+    assert found["sweep-pacs_single-cpu-resnet18-augment_grids.png"]["P→S"]["fbaug"] == [([2, 4], 70, 0), ([8], 50, 0)]
+    assert list(found["ablation-pacs_single-cpu.png"]["P2S, resnet18"]) == ["moco", "fbaug"]
 
 
 def test_an_average_needs_all_its_cells():

@@ -27,8 +27,8 @@ ORIGINAL_FACTOR = 2  # images whose side is more than this many times the resize
 class Pixels:
     """One row for each file. The array moves to a GPU if it fits there; otherwise batches stream from the disk."""
 
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self.array = np.load(path, mmap_mode="r")
+    def __init__(self, array: Path | np.ndarray, device: torch.device) -> None:
+        self.array = np.load(array, mmap_mode="r") if isinstance(array, Path) else array
         self.device = device
         self.resident: Tensor | None = None
         if device.type == "cuda" and self.array.nbytes < DEVICE_SHARE * _spare_bytes(device):

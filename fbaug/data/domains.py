@@ -81,6 +81,10 @@ class Domains(Settings):
             raise UserError(f"pairs: {name} is not a pair of {self.name}, such as {first}2{second}; {self.domains}")
         return pair
 
+    def check_keys(self, name: str, keys: Sequence[str]) -> None:
+        if unknown := [key for key in keys if key not in self.domains]:
+            raise UserError(f"{name}: {some(unknown)} is not a domain of {self.name}; {self.domains}")
+
     def folder(self, may_download: bool) -> Path:
         """The folder that holds the domains."""
         if self.root and (found := self._locate(self.root)):

@@ -1,5 +1,6 @@
 """The figures of one row of a table, as lines of text: ours, the paper's, and the gains over the baselines."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
@@ -42,7 +43,7 @@ def lines_of(
     for baseline in rows:
         is_comparable = (baseline.budget, baseline.backbone, baseline.variant) == (row.budget, row.backbone, "")
         if is_comparable and baseline.method in BASELINES.get(row.method, OTHER_BASELINES):
-            gains = (summarise(_paired(row, baseline, column), digits, "+") for column in columns)
+            gains = (summarise_gain(_paired(row, baseline, column), digits) for column in columns)
             lines.append([f"gain over {baseline.method}", *gains])
     for name, metrics in SIDE_LINES.items():
         figures = (row.by_seed((setting, metrics.get(metric, ""))) for setting, metric in columns)
@@ -55,9 +56,22 @@ def _paired(row: Row, baseline: Row, column: Column) -> dict[int, float]:
     return {seed: figure - theirs[seed] for seed, figure in row.by_seed(column).items() if seed in theirs}
 
 
-def summarise(by_seed: dict[int, float], digits: int, sign: str = "") -> str:
+def summarise(by_seed: dict[int, float], digits: int) -> str:
     figures = list(by_seed.values())
     if not figures:
         return ""
     spread = f" ± {stdev(figures):.{digits}f}" if len(figures) > 1 else ""
-    return f"{fmean(figures):{sign}.{digits}f}{spread} (n={len(figures)})"
+    return f"{fmean(figures):.{digits}f}{spread} (n={len(figures)})"
+
+
+def summarise_gain(by_seed: dict[int, float], digits: int) -> str:
+    """The mean of the differences, and its 95% interval."""
+    gains = list(by_seed.values())
+    if len(gains) < 2:
+        return f"{gains[0]:+.{digits}f} (n=1)" if gains else ""
+    from scipy.special import stdtrit  # the quantiles of Student's t
+
+    mean = fmean(gains)
+    reach = stdtrit(len(gains) - 1, 0.975) * stdev(gains) / math.sqrt(len(gains))
+    remark = ", includes 0" if abs(mean) <= reach else ""
+    return f"{mean:+.{digits}f} ({mean - reach:+.{digits}f} to {mean + reach:+.{digits}f}{remark}; n={len(gains)})"

@@ -25,7 +25,7 @@ STAND_INS = {"masks", "masks.hash", "model.backbone", "model.weights", "revision
 ROW_INPUTS = {"masks", "augment", "method"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     experiment: str
     budget: str  # with every departure from it, as in `cpu+adapt.epochs=2`
@@ -34,6 +34,7 @@ class Row:
     variant: str  # the rest, with departures from its own settings, as in `+erasing` or `+p=0.3`
     records: list[Record] = field(default_factory=list)
     is_default: bool = True  # nothing was overridden, so the paper's figure for its method is the one to compare with
+    departures: dict[str, Any] = field(default_factory=dict)  # all that `budget` and `variant` spell out
 
     @property
     def label(self) -> str:
@@ -98,7 +99,7 @@ def sort_into_rows(records: Sequence[Record]) -> list[Row]:
 
     def budget(record: Record) -> tuple[str, str, str]:
         own = {key: value for key, value in departures[record.id].items() if not _is_of_row(record, key)}
-        return record.experiment, record.budget + _spell(own), record.backbone
+        return record.experiment, record.budget + spell(own), record.backbone
 
     def row(record: Record) -> tuple[str, str, str, str, str]:
         own = {
@@ -107,7 +108,7 @@ def sort_into_rows(records: Sequence[Record]) -> list[Row]:
             if _is_of_row(record, key)
         }
         method, plus, rest = record.label.partition("+")
-        return (*budget(record), method, plus + rest + _spell(own))
+        return (*budget(record), method, plus + rest + spell(own))
 
     def tell_apart(key: Callable[[Record], Hashable], facts: Callable[[Record], dict[str, Any]]) -> None:
         """Where records that would be pooled disagree on a fact, make it a departure of each."""
@@ -140,7 +141,8 @@ def sort_into_rows(records: Sequence[Record]) -> list[Row]:
         if any(len(cell) > 1 for cell in cells):
             log.warning("%s has a cell that was run more than once; the latest run counts", " ".join(row(group[0])))
         latest = [max(cell, key=lambda record: record.finished) for cell in cells]
-        rows.append(Row(*row(group[0]), latest, is_default=departures[group[0].id].keys() <= STAND_INS))
+        own = departures[group[0].id]
+        rows.append(Row(*row(group[0]), latest, is_default=own.keys() <= STAND_INS, departures=own))
     return rows
 
 
@@ -178,7 +180,7 @@ def _shared_settings(record: Record, of_adaptation: bool) -> dict[str, Any]:
     }
 
 
-def _spell(departures: dict[str, Any]) -> str:
+def spell(departures: dict[str, Any]) -> str:
     return "".join(f"+{key}={value}".replace(", ", ",") for key, value in sorted(departures.items()))
 
 

@@ -13,6 +13,7 @@ from fbaug.runs.records import Record
 
 METRIC_NAMES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP", "map_plain": "plain mAP"}
 METRIC_NAMES |= {"class_mean": "mean over classes"}
+METRIC_NAMES |= {"agreeing": "backgrounds agree", "group_mean": "mean over groups", "worst_group": "worst group"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def beside_paper(paper: PaperTable, budget: str, rows: Sequence[Row], only_run: 
         notes.append("A row with overrides is not what the paper ran, so it has no figure of the paper's.")
     if budget != "paper" and not is_overridden:
         notes.append("This is not the paper's budget, so a difference from the paper is no failure to reproduce it.")
-    header = ["backbone", "method", "figure", *map(_heading, columns)]
+    header = ["backbone", "method", "figure", *map(heading, columns)]
     return Table(f"Table {paper.number}: {paper.title}, budget={budget}", header, body, notes)
 
 
@@ -107,7 +108,7 @@ def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
     body = []
     for row in rows:
         body += _under([row.backbone, row.label], lines_of(row, rows, columns, [None] * len(columns), 1))
-    header = ["backbone", "method", "figure", *(_heading((setting, "accuracy")) for setting, _ in columns)]
+    header = ["backbone", "method", "figure", *(heading((setting, "accuracy")) for setting, _ in columns)]
     notes = ["Each figure is the mean of the classes' accuracies."] if metric == "class_mean" else []
     if len(settings) > len(set(listed)) > 1:
         notes.append(f"The average is of {', '.join(dict.fromkeys(listed))}.")
@@ -115,7 +116,7 @@ def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
 
 
 def _title(experiment: str, details: str = "") -> str:
-    if experiment in ("demo", "reid_demo"):
+    if experiment in ("demo", "reid_demo", "shortcut_demo"):
         return f"{experiment}{details}: a demo on embedded digits, which says nothing about the paper"
     return experiment + details
 
@@ -127,7 +128,7 @@ def by_data(rows: Sequence[Row]) -> Table:
     names = _data_names([record for row in rows for record in row.records])
     for row in rows:
         for setting in dict.fromkeys(setting for setting, _ in row.columns):
-            data = names[setting] if setting.startswith(OWN_DATA) else _heading((setting, "accuracy"))
+            data = names[setting] if setting.startswith(OWN_DATA) else heading((setting, "accuracy"))
             lines = lines_of(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
             body += _under([data, row.budget, row.backbone, row.label], lines)
     header = [
@@ -152,7 +153,7 @@ def _under(labels: list[str], lines: list[list[str]]) -> list[list[str]]:
     return [[*(label if number == 0 else "" for label in labels), *line] for number, line in enumerate(lines)]
 
 
-def _heading(column: Column) -> str:
+def heading(column: Column) -> str:
     setting, metric = column
     if metric != "accuracy":
         return METRIC_NAMES.get(metric, metric)
@@ -163,9 +164,9 @@ def _notes(rows: Sequence[Row], shown: Sequence[Row]) -> list[str]:
     records = [record for row in rows for record in row.records]
     notes = []
     if records:
-        notes.append(
-            "Ours: percent at the last epoch, as mean ± standard deviation over n seeds. Gains are paired by seed."
-        )
+        notes.append("Ours: percent at the last epoch, as mean ± standard deviation over n seeds.")
+    if len(rows) > 1:
+        notes.append("A gain is paired by seed. From two seeds on, it comes with its 95% interval by Student's t.")
     if any("oracle" in scores for record in records for scores in record.scores.values()):
         notes.append(
             "Source only: before adaptation. Oracle: the best epoch by target labels, which a user does not have."
