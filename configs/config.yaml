@@ -4,11 +4,11 @@ defaults:
   - _self_
   - logger: local
   - budget: paper
-  - recipe: paper
   - preset: ???
   - model: null
   - data: null
-  - method: null
+  - method: adacontrast
+  - recipe: paper
   - experiment: demo
   - override hydra/job_logging: none
 

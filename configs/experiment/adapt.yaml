@@ -3,7 +3,7 @@
 # Adapt a trained model to your own unlabelled images.
 defaults:
   - override /preset: adapt/${recipe}/${budget}
-  - override /method: adacontrast
+  - override /method: guided
   - _self_
 
 name: adapt

@@ -3,6 +3,7 @@
 # Train a classifier on your own labelled images.
 defaults:
   - override /preset: classify/${recipe}/${budget}
+  - override /method: null
   - _self_
 
 name: classify

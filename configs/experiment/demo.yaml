@@ -5,7 +5,6 @@ defaults:
   - override /preset: benchmark/${recipe}/demo
   - override /model: tiny
   - override /data: digits
-  - override /method: adacontrast
   - _self_
 
 name: demo

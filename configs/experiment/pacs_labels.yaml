@@ -4,6 +4,7 @@
 defaults:
   - override /preset: labels/${recipe}/cpu
   - override /data: pacs
+  - override /method: null
   - _self_
 
 name: ${data.name}_labels

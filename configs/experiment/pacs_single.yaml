@@ -4,7 +4,6 @@
 defaults:
   - override /preset: pacs/${recipe}/${budget}
   - override /data: pacs
-  - override /method: adacontrast
   - _self_
 
 name: ${data.name}_single

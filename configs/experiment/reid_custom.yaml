@@ -5,6 +5,7 @@ defaults:
   - override /recipe: improved
   - override /preset: reid/${recipe}/${budget}
   - override /masks: beside_or_sam2
+  - override /method: null
   - _self_
 
 name: reid_custom

@@ -4,6 +4,7 @@
 defaults:
   - override /preset: reid/${recipe}/demo
   - override /model: tiny
+  - override /method: null
   - _self_
 
 name: reid_demo

@@ -3,6 +3,7 @@
 # Table 4 on your own copy of DukeMTMC-reID.
 defaults:
   - override /preset: reid/${recipe}/${budget}
+  - override /method: null
   - _self_
 
 name: reid_duke

@@ -3,6 +3,7 @@
 # Table 4 on Market-1501.
 defaults:
   - override /preset: reid/${recipe}/${budget}
+  - override /method: null
   - _self_
 
 name: reid_market

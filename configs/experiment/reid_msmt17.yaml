@@ -4,6 +4,7 @@
 defaults:
   - override /recipe: improved
   - override /preset: reid/${recipe}/${budget}
+  - override /method: null
   - _self_
 
 name: reid_msmt17

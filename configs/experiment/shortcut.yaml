@@ -4,6 +4,7 @@
 defaults:
   - override /preset: shortcut/${recipe}/cpu
   - override /data: pacs
+  - override /method: null
   - _self_
 
 name: shortcut

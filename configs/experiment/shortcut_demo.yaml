@@ -5,6 +5,7 @@ defaults:
   - override /preset: shortcut/${recipe}/demo
   - override /model: tiny
   - override /data: digits
+  - override /method: null
   - _self_
 
 name: shortcut_demo

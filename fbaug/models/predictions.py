@@ -1,6 +1,6 @@
 """A model's answers for a set of images, as a CSV file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -13,17 +13,23 @@ from fbaug.system.spreadsheets import write_csv
 @torch.no_grad()
 def write_predictions(path: Path, network: Network, names: Sequence[str], batches: Iterable[Tensor]) -> None:
     """`batches` are the test views of `names`. A classifier gives a class and its probability, ReID the feature."""
-    spec = network.spec
+    if network.spec.kind == "classifier":
+        write_classes(path, names, network.spec.classes, torch.cat([network(images)[1] for images in batches]))
+        return
+    features = (row for images in batches for row in network.describe(images).double().round(decimals=6).tolist())
+    rows = ([name, *feature] for name, feature in zip(names, features, strict=True))
+    write_csv(path, ["file", *(f"f{index}" for index in range(network.feature_size))], rows, users_names=True)
 
-    def answers() -> Iterator[Sequence[object]]:
-        for images in batches:
-            if spec.kind == "reid":
-                yield from network.describe(images).double().round(decimals=6).tolist()
-            else:
-                confidences, labels = network(images)[1].softmax(dim=1).max(dim=1)
-                for label, confidence in zip(labels.tolist(), confidences.tolist(), strict=True):
-                    yield spec.classes[label], round(confidence, 4)
 
-    columns = [f"f{index}" for index in range(network.feature_size)] if spec.kind == "reid" else ["class", "confidence"]
-    rows = ([name, *answer] for name, answer in zip(names, answers(), strict=True))
-    write_csv(path, ["file", *columns], rows, users_names=True)
+def write_classes(
+    path: Path, names: Sequence[str], classes: Sequence[str], logits: Tensor, source_logits: Tensor | None = None
+) -> None:
+    confidences, labels = logits.softmax(dim=1).max(dim=1)
+    columns: dict[str, Sequence[object]] = {
+        "file": names,
+        "class": [classes[label] for label in labels.tolist()],
+        "confidence": [round(confidence, 4) for confidence in confidences.tolist()],
+    }
+    if source_logits is not None:
+        columns["source_class"] = [classes[label] for label in source_logits.argmax(dim=1).tolist()]
+    write_csv(path, list(columns), zip(*columns.values(), strict=True), users_names=True)

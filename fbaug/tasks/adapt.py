@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from fbaug.adaptation.scoring import adapt_and_score, answers_for
+from fbaug.adaptation.verdict import Outputs, signs
 from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
 from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
 from fbaug.models.network import Network, model_file
-from fbaug.models.predictions import write_predictions
+from fbaug.models.predictions import write_classes
 from fbaug.runs.plan import OWN_DATA, Plan
 from fbaug.runs.records import record_beside
 from fbaug.runs.workspace import Outcome, Run
@@ -81,7 +82,11 @@ class AdaptTask(AdaptationTask):
         answers = answers_for({setting: self.target.labels})
         learner = self.method.build(network, inputs, self.adapt, self.augment)
         scores, details = adapt_and_score(learner, run, answers, with_class_mean=True)
-        write_predictions(run.folder / "predictions.csv", network, files.names, network.test_views(inputs.images))
+
+        source = Network.load(self.source_model).place(run.hardware)
+        before, after = (Outputs(*model.outputs(inputs.images)) for model in (source, network))
+        write_classes(run.folder / "predictions.csv", files.names, network.spec.classes, after.logits, before.logits)
+        details["signs"] = signs(before, after, network.spec.classes)
         data = {"name": self.data_name, "images": len(files), "scored": len(answers.rows) if answers else 0}
         return Outcome(scores, data, inputs.mask_summary, details | origin)
 

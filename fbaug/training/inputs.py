@@ -26,16 +26,17 @@ class Inputs:
     masks: Pixels | None = None
     mask_summary: dict[str, Any] | None = None  # for the record
     originals: Pixels | None = None  # the images at their own resolution, for views that resize them anyway
+    files: Files | None = None
 
     @classmethod
     def load(cls, files: Files, image: Preprocessing, hardware: Hardware, source: MaskSource | None = None) -> "Inputs":
         images = Pixels(decode_images(files, image.resize, image.interpolation), hardware.device)
         if source is None:
-            return cls(images)
+            return cls(images, files=files)
         masks = Pixels(source.decode(files, image.resize, hardware), hardware.device)
         statistics = MaskStatistics.of([masks.array])
         log.info("Masks from %s: %s", source.label, statistics)
-        return cls(images, masks, {"source": source.label, **statistics.counts()})
+        return cls(images, masks, {"source": source.label, **statistics.counts()}, files=files)
 
     def __getitem__(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
         return self.images[rows], None if self.masks is None else self.masks[rows]
