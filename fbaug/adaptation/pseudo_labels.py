@@ -10,7 +10,7 @@ from torch import Tensor
 from fbaug.adaptation.graph import neighbour_graph, propagate
 from fbaug.models.similarity import nearest
 
-NEIGHBOURS = 10
+FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 3, 10
 FAR, NEAR = 0.95, 0.8  # the reach of a propagation
 PROBE_ROUNDS = 5
 PROBE_SHARPNESS = 10  # turns the probe's scores, which lie near 0 and 1, into logits
@@ -43,7 +43,7 @@ def first_labels(points: Tensor, logits: Tensor, is_guided: bool) -> tuple[Tenso
     A shift crowds a model's answers into a few classes, so the classes are evened out before they spread. The better
     the answers hold together, the less that is done, which protects a target on which one class really dominates.
     """
-    graph = neighbour_graph(points, NEIGHBOURS)
+    graph = _graph(points, classes=logits.shape[1])
     trust, probabilities = trust_in(graph, logits), logits.softmax(dim=1)
     if not is_guided:  # the model's own graph shares its mistakes, and bears only a short step
         return _spread(graph, probabilities, NEAR), trust
@@ -54,7 +54,7 @@ def first_labels(points: Tensor, logits: Tensor, is_guided: bool) -> tuple[Tenso
 
 def renewed_labels(points: Tensor, logits: Tensor, is_guided: bool) -> Tensor:
     """Labels from the student's `logits`. They are mostly right by now, so they are spread less far."""
-    graph = neighbour_graph(points, NEIGHBOURS)
+    graph = _graph(points, classes=logits.shape[1])
     labels = _spread(graph, logits.softmax(dim=1), NEAR)
     return _refine(labels, points, graph) if is_guided else labels
 
@@ -63,6 +63,11 @@ def with_vote(labels: Tensor, source_logits: Tensor, trust: Tensor) -> Tensor:
     """The source model has a say too, which protects one that is already right."""
     weight = VOTE_WEIGHT * trust**VOTE_POWER
     return ((labels + FLOOR).log() + weight * source_logits.log_softmax(dim=1)).softmax(dim=1)
+
+
+def _graph(points: Tensor, classes: int) -> Tensor:
+    """On a small target an image has fewer neighbours: a third of the images of an average class."""
+    return neighbour_graph(points, min(max(len(points) // (3 * classes), FEWEST_NEIGHBOURS), MOST_NEIGHBOURS))
 
 
 def _refine(labels: Tensor, points: Tensor, graph: Tensor) -> Tensor:
