@@ -15,6 +15,7 @@ from fbaug.adaptation.neighbours import faiss_search, torch_search
 from fbaug.models import network
 from fbaug.models.network import Preprocessing
 from fbaug.system.hardware import Hardware, claim
+from fbaug.training.classifier import build_classifier
 from fbaug.training.loop import train_step
 from fbaug.training.supervised import Examples
 from fbaug.transforms import MocoView, geometry, kernels
@@ -22,7 +23,7 @@ from reid import evaluate
 from reid.head import build_network
 from reid.step import ReidLearner
 
-from helpers import make_adacontrast, make_augment, make_inputs, make_method, make_network, task
+from helpers import make_adacontrast, make_augment, make_inputs, make_method, make_network, make_schedule, task
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -128,9 +129,16 @@ def test_a_backbone_compiles_as_one_graph(make, monkeypatch):
 
 @gpu
 def test_compiled_steps_give_the_same_weights():
+    def make(hardware):
+        """At 16 px the last stage would average a map of one pixel, which torch 2.11 compiles wrongly."""
+        image = Preprocessing(resize=72, crop=64, interpolation="bilinear")
+        built = build_classifier(task().model, image, "abc").place(hardware)
+        inputs = make_inputs(hardware.device, size=72)
+        return task().method.build(built, inputs, make_schedule(search="torch"), make_augment())
+
     with claim("cuda", "fp32") as hardware:
-        plain = trained_weights(LEARNERS[2], hardware)
-        compiled = trained_weights(LEARNERS[2], replace(hardware, compiles=True))
+        plain = trained_weights(make, hardware)
+        compiled = trained_weights(make, replace(hardware, compiles=True))
     torch.testing.assert_close(compiled, plain, rtol=1e-3, atol=1e-3)
 
 
