@@ -1,19 +1,18 @@
 """`method=guided`: the network learns labels that were spread over the neighbours which a frozen guide sees."""
 
 import logging
-from copy import deepcopy
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fbaug.adaptation.batchnorm import batch_norms
 from fbaug.adaptation.graph import centred
 from fbaug.adaptation.guide import Guide
 from fbaug.adaptation.method import AdaptSchedule, Method
 from fbaug.adaptation.pseudo_labels import first_labels, insight, renewed_labels, with_vote
-from fbaug.data.cache import Pixels
+from fbaug.adaptation.restyling import Outputs, restyled_outputs
+from fbaug.adaptation.styles import centred_by_style, find_styles, is_split_by_class
 from fbaug.data.files import Files
 from fbaug.models.network import Network
 from fbaug.settings import validate
@@ -24,7 +23,6 @@ from fbaug.training.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
-STYLE_IMAGES = 256  # on which the early layers' statistics are measured
 LEAST_INSIGHT = 0.5  # of a guide that is used, as a share of the model's own
 STUDENT_WEIGHT = 0.6  # of the student's features beside the guide's, when labels are renewed
 SHARPNESS = 2  # the labels are raised to this power
@@ -37,43 +35,59 @@ class Guided(Method):
         super().__init__(network, target, schedule, augment)
         assert target.files
         features = validate(Guide, arguments).features(target.files, network.hardware)
-        self.guide_points = None if features is None else centred(features.to(network.hardware.device))
+        self.guide_features = None if features is None else features.to(network.hardware.device)
         shape = self.images, len(network.spec.classes)
         self.source_logits = nn.Buffer(torch.zeros(shape))
+        self.trust = nn.Buffer(torch.zeros(self.images, 1))  # in the source model
         self.labels = nn.Buffer(torch.zeros(shape))  # before the source model's vote
-        self.trust = nn.Buffer(torch.zeros(()))  # in the source model
+        self.style = nn.Buffer(torch.zeros(self.images, dtype=torch.long))
         self.is_guided = nn.Buffer(torch.tensor(False))
         self.has_learned = nn.Buffer(torch.tensor(False))
+
+    @property
+    def styles(self) -> list[Tensor]:
+        return [(self.style == style).nonzero()[:, 0].cpu() for style in self.style.unique()]
 
     @classmethod
     def prepare(cls, target: Files, hardware: Hardware, **arguments: Any) -> None:
         validate(Guide, arguments).features(target, hardware)
 
     def begin(self) -> None:
-        """Take the source model's answers, with the target's style if that makes it surer, and spread them."""
-        candidates = [self.network.outputs(self.target.images)]
-        self.source_classes = candidates[0][1].argmax(dim=1)
-        if batch_norms(self.network.backbone):
-            candidates.append(restyled(self.network, self.target.images).outputs(self.target.images))
-        features, logits = max(candidates, key=lambda outputs: outputs[1].softmax(dim=1).amax(dim=1).mean().item())
+        """Take the source model's answers, and spread them over the guide's graph if the guide is of any use."""
+        plain = self.network.outputs(self.target.images)
+        self.source_classes = plain[1].argmax(dim=1)
+        features, self.source_logits = self._answer_by_style(plain)
 
-        points = centred(features)
-        if self.guide_points is not None:
-            if insight(self.guide_points, logits) >= LEAST_INSIGHT * insight(points, logits):
-                points = self.guide_points
+        points = centred_by_style(features, self.styles)
+        if self.guide_features is not None:
+            guide_points = centred_by_style(self.guide_features, self.styles)
+            if insight(guide_points, self.source_logits) >= LEAST_INSIGHT * insight(points, self.source_logits):
+                points = guide_points
                 self.is_guided.fill_(True)
             else:
                 log.warning("The guide does not tell these classes apart, so the model's own features are used")
-        self.labels, trust = first_labels(points, logits, bool(self.is_guided))
-        self.source_logits = logits
-        self.trust.fill_(trust)
+        self.labels, self.trust = first_labels(points, self.source_logits, self.styles, bool(self.is_guided))
+
+    def _answer_by_style(self, plain: Outputs) -> Outputs:
+        """Find the target's styles, and give the source model's outputs with each one's statistics."""
+        images = self.target.images
+        styles = [] if self.guide_features is None else find_styles(images, centred(self.guide_features))
+        if len(styles) == 2:
+            outputs = restyled_outputs(self.network, images, styles, plain)
+            if not is_split_by_class(styles, logits=outputs[1]):
+                log.info(f"The images come in two styles, of {len(styles[0]):,} and {len(styles[1]):,}")
+                self.style[styles[1]] = 1
+                return outputs
+        return restyled_outputs(self.network, images, self.styles, plain)
 
     def before_epoch(self) -> None:
+        """From the second epoch on, renew the labels from what the student has learned."""
         if self.has_learned:
             features, logits = self.network.outputs(self.target.images)
-            points = centred(features)
-            if self.is_guided and self.guide_points is not None:
-                points = F.normalize(torch.cat([self.guide_points, STUDENT_WEIGHT * points], dim=1))
+            points = centred_by_style(features, self.styles)
+            if self.is_guided and self.guide_features is not None:
+                guide_points = centred_by_style(self.guide_features, self.styles)
+                points = F.normalize(torch.cat([guide_points, STUDENT_WEIGHT * points], dim=1))
             self.labels = renewed_labels(points, logits, bool(self.is_guided))
         self.has_learned.fill_(True)
         self.targets = F.normalize(with_vote(self.labels, self.source_logits, self.trust) ** SHARPNESS, p=1)
@@ -86,22 +100,3 @@ class Guided(Method):
     def losses(self, rows: Tensor, step: int) -> dict[str, Tensor]:
         _, logits = self.network(self.weak_view(rows))
         return {"pseudo_label": F.cross_entropy(logits, self.targets.index_select(0, send(rows, logits.device)))}
-
-
-@torch.no_grad()
-def restyled(network: Network, images: Pixels) -> Network:
-    """A copy whose first half of BatchNorm layers has the target's statistics.
-
-    Those layers see the style. The later ones see the classes, and would be misled if one of them dominates.
-    """
-    copy = deepcopy(network)
-    layers = batch_norms(copy.backbone)
-    sample = list(copy.test_views(images, torch.randperm(len(images))[:STYLE_IMAGES]))
-    seen = 0
-    for batch in (batch for batch in sample if len(batch) > 1):  # BatchNorm needs two
-        seen += len(batch)
-        for layer in layers[: len(layers) // 2]:
-            layer.train()
-            layer.momentum = len(batch) / seen  # a running mean, whose first step forgets the source
-        copy.backbone(copy.normalize(batch))
-    return copy

@@ -30,25 +30,22 @@ def insight(points: Tensor, logits: Tensor) -> float:
     return _beyond_chance(agreement, chance=_hard(logits).mean(dim=0)[classes[sure]].mean())
 
 
-def trust_in(graph: Tensor, logits: Tensor) -> float:
-    """How often an image's class is that of most of its neighbours: 0 by chance, and 1 if always (Cohen's kappa)."""
-    classes = _hard(logits)
-    agreement = (_hard(graph @ classes) * classes).sum(dim=1).mean()
-    return _beyond_chance(agreement, chance=classes.mean(dim=0).square().sum())
-
-
-def first_labels(points: Tensor, logits: Tensor, is_guided: bool) -> tuple[Tensor, float]:
-    """Labels from the source model's `logits`, and the trust in that model.
+def first_labels(points: Tensor, logits: Tensor, styles: list[Tensor], is_guided: bool) -> tuple[Tensor, Tensor]:
+    """Labels from the source model's `logits`, and the trust (N, 1) in that model on the style of each image.
 
     A shift crowds a model's answers into a few classes, so the classes are evened out before they spread. The better
     the answers hold together, the less that is done, which protects a target on which one class really dominates.
     """
     graph = _graph(points, classes=logits.shape[1])
-    trust, probabilities = trust_in(graph, logits), logits.softmax(dim=1)
+    own, of_neighbours = _hard(logits), _hard(graph @ _hard(logits))
+    seeds, trust = logits.softmax(dim=1), logits.new_empty(len(logits), 1)
+    for rows in styles:
+        trust[rows] = kappa = _kappa(own[rows], of_neighbours[rows])
+        if is_guided:
+            evening = min(1, (1 - kappa) / (1 - FULL_EVENING))
+            seeds[rows] /= (logits.shape[1] * seeds[rows].mean(dim=0)).clamp(min=1e-9) ** evening
     if not is_guided:  # the model's own graph shares its mistakes, and bears only a short step
-        return _spread(graph, probabilities, NEAR), trust
-    evening = min(1, (1 - trust) / (1 - FULL_EVENING))
-    seeds = probabilities / probabilities.sum(dim=0).clamp(min=1e-6) ** evening
+        return _spread(graph, seeds, NEAR), trust
     return _refine(_spread(graph, seeds, FAR), points, graph), trust
 
 
@@ -86,6 +83,11 @@ def _spread(graph: Tensor, seeds: Tensor, reach: float) -> Tensor:
 
 def _hard(scores: Tensor) -> Tensor:
     return torch.zeros_like(scores).scatter_(1, scores.argmax(dim=1, keepdim=True), 1)
+
+
+def _kappa(classes: Tensor, others: Tensor) -> float:
+    """Cohen's kappa of two sets of one-hot classes."""
+    return _beyond_chance((classes * others).sum(dim=1).mean(), chance=classes.mean(dim=0).square().sum())
 
 
 def _beyond_chance(agreement: Tensor, chance: Tensor) -> float:
