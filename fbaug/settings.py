@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -28,10 +28,8 @@ ImageSize = Annotated[
     tuple[_Side, _Side], BeforeValidator(lambda size: (size, size) if isinstance(size, int) else size)
 ]
 
-S = TypeVar("S", bound=Settings)
 
-
-def validate(kind: type[S], values: dict[str, Any]) -> S:
+def validate[S: Settings](kind: type[S], values: dict[str, Any]) -> S:
     with checked():
         return kind.model_validate(values)
 

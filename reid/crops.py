@@ -67,7 +67,7 @@ class Crops:
     @classmethod
     def read(
         cls, root: Path, folders: Sequence[str], pattern: re.Pattern[str] = MARKET_NAMES, listed: str | None = None
-    ) -> "Crops":
+    ) -> Crops:
         """Sorted by file name, so that every layout of a data set gives the same result."""
         present = [folder for folder in folders if (root / folder).is_dir()]
         if listed:
@@ -85,10 +85,10 @@ class Crops:
         ids, cameras = np.array([(int(match[1]), int(match[2])) for match in matches if match]).T
         return cls(files, ids, cameras)
 
-    def subset(self, keep: np.ndarray) -> "Crops":
+    def subset(self, keep: np.ndarray) -> Crops:
         return Crops(self.files.subset(np.flatnonzero(keep)), self.ids[keep], self.cameras[keep])
 
-    def without_junk(self) -> "Crops":
+    def without_junk(self) -> Crops:
         is_junk = self.ids == JUNK
         if is_junk.any():
             log.info(f"{self.files.root}: left out {is_junk.sum():,} junk images (person {JUNK})")
@@ -136,7 +136,7 @@ class People:
     gallery: Crops
 
     @classmethod
-    def read(cls, root: Path, layout: Layout) -> "People":
+    def read(cls, root: Path, layout: Layout) -> People:
         train = Crops.read(root, layout.train, layout.names).without_junk()
         people = len(np.unique(train.ids))
         log.info(f"Found {len(train.ids):,} training images of {people:,} people")

@@ -6,7 +6,6 @@ import zlib
 from pathlib import Path
 from typing import Annotated
 
-from omegaconf import OmegaConf
 from pydantic import Field
 
 from fbaug.data import demo
@@ -14,7 +13,6 @@ from fbaug.data.download import WrongFile, downloaded, drive_url
 from fbaug.data.folders import subfolders
 from fbaug.errors import UserError, some
 from fbaug.settings import Name, Settings, UserPath
-from fbaug.system.resources import bundled
 from fbaug.system.storage import make_folder_once
 from reid.crops import MARKET_LAYOUTS, Layout, People
 
@@ -86,12 +84,3 @@ class PeopleSource(Settings):
                     raise WrongFile("it does not hold Market-1501's images")
 
         return make_folder_once(self.root / "Market-1501", unpack) / name
-
-
-def known_layouts() -> list[Layout]:
-    """Market-1501's, and those that the other experiments' files state."""
-    layouts = list(MARKET_LAYOUTS)
-    for path in sorted(bundled("configs").glob("experiment/reid_*.yaml")):
-        stated = OmegaConf.select(OmegaConf.load(path), "data.layouts", default=[])
-        layouts += [Layout.model_validate(OmegaConf.to_object(layout)) for layout in stated]
-    return layouts

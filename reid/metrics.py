@@ -38,6 +38,7 @@ def evaluate(
     gallery_features: Any,
     gallery_ids: Any,
     gallery_cameras: Any,
+    *,
     rerank: bool = False,
 ) -> Retrieval:
     """Rank the gallery (G, D) for each query (Q, D) by cosine, on the device of the features.

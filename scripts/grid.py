@@ -1,7 +1,7 @@
 """Does adaptation do harm? Adapt to targets that are lopsided, small or not shifted at all, and tabulate the change.
 
-    python scripts/grid.py -- data.root=DIR      # run what is left; overrides say where PACS is, and on which device
-    python scripts/grid.py --table results       # the table, from the records under that folder
+    python scripts/grid.py -- data.root=DIR    # run what is left, and print the table; the overrides go to each job
+    python scripts/grid.py --shifts --output results    # only the table, of the records that come with fbaug
 
 The targets' labels choose the images of each target and score it. The adaptation does not see them.
 """
@@ -9,17 +9,23 @@ The targets' labels choose the images of each target and score it. The adaptatio
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from tabulate import tabulate
 
 from fbaug.cli import main as fbaug
 from fbaug.commands.configs import compose
 from fbaug.data.domains import Domains
 from fbaug.data.labelled import Labelled, read_class_folders
-from fbaug.runs.records import record_beside
+from fbaug.report.rows import find_records
+from fbaug.report.verdict import Verdict, verdict
+from fbaug.runs.records import Record, record_beside
 from fbaug.tasks.classify import rows_held_out
 
+KINDS = "balanced", "dominant", "tail", "missing", "few", "own"
+TOLERANCE = 2  # points within which a model is about as good as it was
 IMAGES, FEW = 420, 60
 DOMINANT_SHARE, TAIL_RATIO, CLASSES_LEFT = 0.7, 20, 3
 METHODS = {"guided": [], "adacontrast": ["method=adacontrast", "augment=moco"]}
@@ -40,6 +46,7 @@ SHIFTS = {
     "sketches": Shift("pacs", "cartoon", "sketch", PACS_SOURCE),
     "digits": Shift("digits", "temple", "flower", DIGITS_SOURCE),
     "paintings": Shift("pacs", "photo", "art_painting", PACS_SOURCE),  # no setting was chosen on this one
+    "photos": Shift("pacs", "art_painting", "photo", PACS_SOURCE),  # nor on this, where the source model is good
 }
 
 
@@ -91,15 +98,41 @@ def run(name: str, methods: list[str], output: Path, overrides: list[str]) -> No
     adapt("own", source, held_out)
 
 
+def true_change(record: Record) -> tuple[float, float]:
+    """Of the accuracy, and of the class mean."""
+    scores = record.scores[record.setting]
+    return scores["accuracy"] - scores["source_only"], scores["class_mean"] - scores["source_only_class_mean"]
+
+
+def is_verdict_right(record: Record) -> bool:
+    change, _ = true_change(record)
+    truths = {Verdict.BETTER: change > 0, Verdict.SAME: abs(change) <= TOLERANCE, Verdict.WORSE: change < 0}
+    return truths[verdict(record.details["signs"])]
+
+
+def table(folder: Path) -> str:
+    runs = {(run.data_name, run.method): run for run in find_records([folder])[0] if run.experiment == "adapt"}
+    rows = []
+    for shift, kind in product(SHIFTS, KINDS):
+        if records := [runs[key] for method in METHODS if (key := (f"{shift}-{kind}.csv", method)) in runs]:
+            before = records[0].scores[records[0].setting]
+            source = f"{before['source_only']:.1f} / {before['source_only_class_mean']:.1f}"
+            changes = {run.method: "{:+.1f} / {:+.1f}".format(*true_change(run)) for run in records}
+            rows.append({"shift": shift, "target": kind, "source model": source, **changes})
+    right = sum(map(is_verdict_right, runs.values()))
+    return f"{tabulate(rows, 'keys', 'github')}\n\nThe verdict was right on {right} of {len(runs)} runs."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shifts", nargs="+", choices=SHIFTS, default=list(SHIFTS))
+    parser.add_argument("--shifts", nargs="*", choices=SHIFTS, default=list(SHIFTS))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--output", type=Path, default=Path("outputs/grid"))
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
     for name in options.shifts:
         run(name, options.methods, options.output, options.overrides)
+    print(table(options.output))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from fbaug import load_image
+from fbaug.adaptation.guide import Guide
 from fbaug.cli import main
 from fbaug.masks.sam2 import Sam2Segmenter
 from fbaug.masks.u2net import U2Net, U2NetSegmenter
@@ -112,3 +114,13 @@ def outside():
         return Path(os.environ[variable])
 
     return find
+
+
+@pytest.fixture
+def plain_guide(monkeypatch):
+    """In place of every guide, one that sees an image's mean colour."""
+
+    def features(self, files, hardware):
+        return torch.stack([load_image(files.path(row)).float().mean(dim=(1, 2)) for row in range(len(files))])
+
+    monkeypatch.setattr(Guide, "features", features)

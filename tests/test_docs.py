@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {
     "experiment=classify": [*TINY, "train.epochs=1", "train.min_epoch_steps=1"],
     "experiment=adapt": ["adapt.epochs=1"],
+    "experiment=shortcut_demo": ["train.epochs=1", "train.min_epoch_steps=1"],
     "experiment=reid_custom": QUICK_REID,
     "experiment=demo": ["source.epochs=1", "adapt.epochs=1"],
     "experiment=benchmark": [*TINY, "source.epochs=1", "adapt.epochs=1"],
@@ -24,7 +25,7 @@ SMALL = {
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples(page, train, u2net_file):
+def test_examples(page, train, u2net_file, plain_guide):
     for seed, folder in enumerate(["photos", "new_photos", "traffic/day", "traffic/night"]):
         make_classes(folder, ["cat", "dog"], 4, f"{folder}_masks", seed)
     make_people("crops", masks="crops_masks")

@@ -12,8 +12,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from adacontrast import neighbours
 from adacontrast.step import AdaContrast
+from fbaug.adaptation import neighbours
 from fbaug.data.cache import TRAINING_BYTES
 from fbaug.errors import UserError
 from fbaug.masks.prediction import BATCH_PIXELS

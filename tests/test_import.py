@@ -84,7 +84,7 @@ def test_logits_equal_the_originals_and_adapted_weights_go_back(name, make, trai
     fbaug("export", adapted, "--like", "last.ckpt", "-o", "back.ckpt")
     back = torch.load("back.ckpt")
     assert (back["epoch"], list(back["state_dict"])) == (7, list(under("module.", original)))
-    assert not all(map(torch.equal, back["state_dict"].values(), original.state_dict().values()))
+    assert not all(map(torch.equal, back["state_dict"].values(), original.state_dict().values(), strict=False))
     nn.DataParallel(original).load_state_dict(back["state_dict"])
     fbaug("import", "back.ckpt", *IMPORT[2:], "--backbone", name, "--overwrite")
     assert_same_weights(Network.load(Path("model.pt")).state_dict(), Network.load(adapted).state_dict())

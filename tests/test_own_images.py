@@ -150,7 +150,11 @@ def test_adapt_to_unlabelled_images(photos, model, train):
     assert record.scores == {}
     (folder,) = Path("outputs/adapt").glob("*/*/*")
     fbaug("predict", folder, "unlabelled")
-    assert read_csv("unlabelled_predictions.csv") == read_csv(folder / "predictions.csv")
+    fbaug("predict", model, "unlabelled", "-o", "before.csv")
+    pairs = zip(read_csv("unlabelled_predictions.csv"), read_csv("before.csv"), strict=True)
+    assert read_csv(folder / "predictions.csv") == [
+        after | {"source_class": before["class"]} for after, before in pairs
+    ]
     assert not torch.equal(*(torch.load(path)["weights"]["bottleneck.weight"] for path in (model, folder / "model.pt")))
 
 

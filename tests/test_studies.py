@@ -35,7 +35,7 @@ def test_each_group_counts_alike():
 
 
 def test_on_the_digits_the_swap_cures_a_shortcut_that_the_shuffle_leaves(train):
-    records = train("-m", "experiment=shortcut_demo", "augment=bps,swap", "shortcut.agreement=1", "train.epochs=2")
+    records = train("-m", "experiment=shortcut_demo", "augment=bps,swap", "rho=1", "train.epochs=2")
     worst = {record.arm: record.scores["digits"]["worst_group"] for record in records}
     assert worst["bps"] < 20 < 50 < worst["swap"]
 

@@ -37,9 +37,9 @@ class Guided(Method):
         features = validate(Guide, arguments).features(target.files, network.hardware)
         self.guide_features = None if features is None else features.to(network.hardware.device)
         shape = self.images, len(network.spec.classes)
-        self.source_logits = nn.Buffer(torch.zeros(shape))
-        self.trust = nn.Buffer(torch.zeros(self.images, 1))  # in the source model
-        self.labels = nn.Buffer(torch.zeros(shape))  # before the source model's vote
+        self.source_logits: Tensor = nn.Buffer(torch.zeros(shape))
+        self.trust: Tensor = nn.Buffer(torch.zeros(self.images, 1))  # in the source model
+        self.labels: Tensor = nn.Buffer(torch.zeros(shape))  # before the source model's vote
         self.style = nn.Buffer(torch.zeros(self.images, dtype=torch.long))
         self.is_guided = nn.Buffer(torch.tensor(False))
         self.has_learned = nn.Buffer(torch.tensor(False))

@@ -12,6 +12,7 @@ MOST_CROSSING = 0.4  # of the neighbours that lie across a split, as a share of 
 NEIGHBOURS, TESTED_IMAGES = 10, 10_000
 FLAT = 2  # of 255: neighbouring pixels that differ by less are of one colour
 ROUNDS = 20  # of 2-means
+FILLING = 1 / 3  # of a style's images
 RARE = 1 / 3  # of an average class's share
 
 
@@ -32,10 +33,10 @@ def find_styles(images: Pixels, points: Tensor) -> list[Tensor]:
 
 
 def is_split_by_class(styles: list[Tensor], logits: Tensor) -> bool:
-    """Whether the commonest class of one style is rare in the other. Then it is a class that has a look of its own."""
+    """Whether a class fills one style and is rare in the other. Then it is that class which has a look of its own."""
     classes = logits.shape[1]
-    first, second = (logits[rows].argmax(dim=1).bincount(minlength=classes) / len(rows) for rows in styles)
-    return bool(min(first[second.argmax()], second[first.argmax()]) < RARE / classes)
+    shares = torch.stack([logits[rows].argmax(dim=1).bincount(minlength=classes) / len(rows) for rows in styles])
+    return bool(((shares.amax(dim=0) > FILLING) & (shares.amin(dim=0) < RARE / classes)).any())
 
 
 def centred_by_style(features: Tensor, styles: list[Tensor]) -> Tensor:

@@ -33,7 +33,7 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> dict[st
     """The values that `fbaug train OVERRIDES` would have, for code that runs outside Hydra."""
     refuse_hidden_configs(config_dir)
     search_path = [f"hydra.searchpath=[{quoted(f'file://{config_dir.resolve()}')}]"] if config_dir else []
-    with hydra.initialize_config_dir(str(bundled("configs")), version_base="1.3"):
+    with hydra.initialize_config_dir(str(bundled("configs"))):
         try:
             config = hydra.compose("config", [*overrides, *search_path], return_hydra_config=True)
         except CompactHydraException as error:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from omegaconf import OmegaConf
 
 from fbaug.commands.outputs import check_apart, new_file, new_sheet
 from fbaug.data.labelled import Labelled, list_images
@@ -20,11 +21,12 @@ from fbaug.report.render import as_text
 from fbaug.report.tables import METRIC_NAMES, Table
 from fbaug.runs.records import record_beside
 from fbaug.system.hardware import claim, tune_process
+from fbaug.system.resources import bundled
 from fbaug.system.storage import write_text
 from fbaug.tasks.classify import rows_held_out
 from fbaug.training.supervised import class_mean, percent
-from reid.crops import read_test_set
-from reid.datasets import PeopleSource, known_layouts
+from reid.crops import MARKET_LAYOUTS, Layout, read_test_set
+from reid.datasets import PeopleSource
 from reid.metrics import evaluate
 
 log = logging.getLogger(__name__)
@@ -92,14 +94,15 @@ def _score_classes(network: Network, data: Labelled, picture: Path) -> Scores:
 
 
 def _score_retrieval(network: Network, root: Path, rerank: bool) -> Scores:
-    source = PeopleSource(name="custom", root=root, layouts=known_layouts())
+    source = PeopleSource(name="custom", root=root, layouts=_known_layouts())
     query, gallery = read_test_set(*source.locate(needs_training=False))
     sides = []
     for title, crops in ("Describing the queries", query), ("Describing the gallery", gallery):
         features = describe(network, read_views(network, crops.files), title, len(crops.files))
         sides.append((features, crops.ids, crops.cameras))
 
-    scores, rows = {}, []
+    scores: Scores = {}
+    rows = []
     for is_reranked in (False, True) if rerank else (False,):
         figures = asdict(evaluate(*sides[0], *sides[1], rerank=is_reranked))
         scored, unmatched = figures.pop("queries"), figures.pop("unmatched")
@@ -113,3 +116,12 @@ def _score_retrieval(network: Network, root: Path, rerank: bool) -> Scores:
 
 def _cells(scores: Scores) -> list[str]:
     return [f"{figure:.2f}" for figure in scores.values()]
+
+
+def _known_layouts() -> list[Layout]:
+    """Market-1501's, and those that the other experiments' files state."""
+    layouts = list(MARKET_LAYOUTS)
+    for path in sorted(bundled("configs").glob("experiment/reid_*.yaml")):
+        stated = OmegaConf.select(OmegaConf.load(path), "data.layouts", default=[])
+        layouts += [Layout.model_validate(OmegaConf.to_object(layout)) for layout in stated]
+    return layouts

@@ -28,7 +28,7 @@ def run(arguments: list[str], job: Callable[[DictConfig], None] = launch) -> Non
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print a traceback for a full disk
     try:
         refuse_hidden_configs(_config_dir(arguments))
-        hydra.main(config_path=str(bundled("configs")), config_name="config", version_base="1.3")(job)()
+        hydra.main(config_path=str(bundled("configs")), config_name="config")(job)()
     except CompactHydraException as error:
         sys.exit(explain_hydra(error))
     except (UserError, OSError) as error:

@@ -20,7 +20,7 @@ def read_class_names(path: Path) -> list[str]:
         names = _of_json(json.loads(text)) if path.suffix.lower() == ".json" else text.splitlines()
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         raise UserError(f"{path} must hold a list of names, or a mapping between names and numbers from 0") from None
     names = [name.strip() for name in names if name.strip()]
     refuse_all(f"{path} names these classes twice", [name for name, count in Counter(names).items() if count > 1], 5)

@@ -33,7 +33,7 @@ class _Studio:
         """How much of each pixel a digit covers, (SIDE, SIDE) in 0–1, moved by a few pixels."""
         small = Image.fromarray(self.digits[digit].reshape(8, 8).astype(np.float32) / 16)
         cover = np.pad(np.asarray(small.resize((SIDE - 8, SIDE - 8), Image.Resampling.BICUBIC)), 4)
-        return np.roll((cover * 2.5 - 0.6).clip(0, 1), self.rng.integers(-1, 2, 2), axis=(0, 1))
+        return np.roll((cover * 2.5 - 0.6).clip(0, 1), self.rng.integers(-1, 2, 2).tolist(), axis=(0, 1))
 
     def backdrop(self, photo: str, height: int) -> np.ndarray:
         pixels = self.photos[photo][::2, ::2]
@@ -70,7 +70,7 @@ def _paint_people(studio: _Studio) -> None:
             camera = shot % len(lights)
             part = "bounding_box_train" if person <= 80 else "query" if shot < 2 else "bounding_box_test"
             backdrop = studio.backdrop("temple" if camera < 2 else "flower", 2 * SIDE) * 0.6
-            cover = np.concatenate([studio.ink(digit) for digit in digits])
+            cover = np.concatenate([studio.ink(digit) for digit in digits.tolist()])
             studio.save(f"{part}/{person:04d}_c{camera + 1}s1_{shot:06d}_00", backdrop, cover, colours * lights[camera])
 
 

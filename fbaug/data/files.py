@@ -8,13 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from fbaug.errors import UserError, refuse_all
 from fbaug.system.storage import DIGEST_LENGTH, cache_dir, content_digest, digest, recall, remember, stamp
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 COPY_MARK = "fbaug copy of "  # `fbaug augment` writes this into each file, followed by the origin of its image
 
@@ -32,7 +28,7 @@ class Files:
     def path(self, index: int) -> Path:
         return self.root / self.names[index]
 
-    def subset(self, indices: Iterable[int]) -> "Files":
+    def subset(self, indices: Iterable[int]) -> Files:
         return Files(self.root, [self.names[index] for index in indices])
 
     @cached_property
@@ -75,7 +71,7 @@ def _digest_and_origin(path: str) -> str:
     return content_digest(content) + origin
 
 
-def read_all(read: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:
+def read_all[T, R](read: Callable[[T], R], items: Iterable[T], ahead: int = 64) -> Iterator[R]:
     """Yield `read(item)` in order, from threads that work at most `ahead` items in advance.
 
     After an unreadable file nothing more is yielded: the rest are tried, and one error names them all.

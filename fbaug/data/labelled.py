@@ -32,7 +32,7 @@ class Labelled:
     def fingerprint(self) -> str:
         return digest([self.files.fingerprint, self.labels.tolist(), list(self.classes)])
 
-    def subset(self, rows: np.ndarray) -> "Labelled":
+    def subset(self, rows: np.ndarray) -> Labelled:
         return Labelled(self.files.subset(rows.tolist()), self.labels[rows], self.classes)
 
     def summary(self) -> str:
@@ -41,7 +41,7 @@ class Labelled:
         shown = [f"{name} ({count:,})" for name, count in zip(self.classes, counts, strict=True) if count]
         return f"{counts.sum():,} images of {len(shown):,} classes: {some(shown, 12)}"
 
-    def without_unlabelled(self) -> "Labelled":
+    def without_unlabelled(self) -> Labelled:
         """The images that have a class. The others are named."""
         is_labelled = self.labels != UNLABELLED
         if is_labelled.all():

@@ -48,7 +48,7 @@ class Column:
     def is_row_numbers(self) -> bool:
         return any(self.cells == [str(start + row) for row in range(len(self.cells))] for start in (0, 1))
 
-    def groups_like(self, other: "Column") -> bool:
+    def groups_like(self, other: Column) -> bool:
         return len(set(self.cells)) == len(set(other.cells)) == len(set(zip(self.cells, other.cells, strict=True)))
 
 

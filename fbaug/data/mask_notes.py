@@ -23,7 +23,7 @@ class MaskNote:
         mask.save(path, "PNG", pnginfo=text)
 
     @classmethod
-    def of_unedited(cls, mask: Image.Image) -> "MaskNote | None":
+    def of_unedited(cls, mask: Image.Image) -> MaskNote | None:
         """None for a mask that is the user's own, or that they have changed."""
         words = mask.info.get(KEY, "").split()
         if len(words) != 3 or words[2] != content_digest(mask.tobytes()):

@@ -23,7 +23,7 @@ class MaskStatistics:
     border_shares: np.ndarray  # the same, among its outermost pixels
 
     @classmethod
-    def of(cls, batches: Iterable[np.ndarray]) -> "MaskStatistics":
+    def of(cls, batches: Iterable[np.ndarray]) -> MaskStatistics:
         """From bool arrays (N, H, W), each of a size of its own."""
         shares, border_shares = [], []
         for masks in batches:
@@ -34,7 +34,7 @@ class MaskStatistics:
         return cls(np.array(shares), np.concatenate(border_shares))
 
     @classmethod
-    def of_files(cls, masks: Files, foreground: Foreground | None = None) -> "MaskStatistics":
+    def of_files(cls, masks: Files, foreground: Foreground | None = None) -> MaskStatistics:
         def read(row: int) -> np.ndarray:
             return np.asarray(read_mask(masks.path(row), foreground))[None]
 
@@ -42,7 +42,7 @@ class MaskStatistics:
         return cls.of(progress(arrays, "Checking masks", len(masks)))
 
     @classmethod
-    def of_sample(cls, masks: Files, foreground: Foreground | None) -> "MaskStatistics":
+    def of_sample(cls, masks: Files, foreground: Foreground | None) -> MaskStatistics:
         """Enough masks, spread over the set, to see whether it is read rightly."""
         step = max(1, len(masks) // SAMPLE)
         return cls.of_files(masks.subset(range(0, len(masks), step)), foreground)

@@ -42,7 +42,7 @@ def _unpack(table: Path, folder: Path) -> None:
 
     try:
         rows = pyarrow.parquet.read_table(table, columns=["image", "domain", "label"]).to_pylist()
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         raise WrongFile("it is not the PACS table") from None
     counts = Counter(row["domain"] for row in rows)
     if counts != COUNTS:

@@ -73,7 +73,7 @@ def _is_whole(path: Path) -> bool:
     try:
         with Image.open(path) as mask:
             mask.verify()  # the checksum of each chunk
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         return False
     return True
 

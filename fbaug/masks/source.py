@@ -34,7 +34,7 @@ class MaskSource(Settings):
     _pairs: dict[tuple[Path, tuple[str, ...]], Files] = PrivateAttr(default_factory=dict)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "MaskSource":
+    def from_config(cls, config: dict[str, Any]) -> MaskSource:
         """The `masks` config holds this class's keys, and beside them the segmenter's `_target_` and settings."""
         own = {key: value for key, value in config.items() if key in ("root", "foreground", "beside")}
         settings = {key: value for key, value in config.items() if key not in own}
@@ -48,7 +48,7 @@ class MaskSource(Settings):
         """For people: where the masks came from."""
         return f"folder {self.root.resolve().name}" if self.root else self._segmenter.label
 
-    def for_folder(self, images: Path) -> "MaskSource":
+    def for_folder(self, images: Path) -> MaskSource:
         """This source; or, with `beside`, the masks that `fbaug masks` wrote for the folder `images`."""
         folder = masks_beside(images) if self.beside and not self.root else None
         return MaskSource(root=folder, foreground=self.foreground) if folder else self

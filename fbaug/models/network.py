@@ -132,7 +132,7 @@ class Network(nn.Module):
         save_tensors(path, "model", {"spec": self.spec.model_dump(mode="json"), **scaling, "weights": weights})
 
     @classmethod
-    def load(cls, path: Path) -> "Network":
+    def load(cls, path: Path) -> Network:
         """Open a model file, or the one in a run's folder."""
         file = model_file(path)
         stored = load_tensors(file, "model")

@@ -19,9 +19,9 @@ def count_confusions(labels: np.ndarray, predicted: np.ndarray, classes: int) ->
 
 def by_class(counts: np.ndarray, classes: Sequence[str]) -> Table:
     rows = []
-    for true in np.flatnonzero(counts.sum(axis=1)):
+    for true in np.flatnonzero(counts.sum(axis=1)).tolist():
         images, wrong = counts[true].sum(), counts[true] * (np.arange(len(classes)) != true)
-        mistake = f"{classes[wrong.argmax()]} ({wrong.max():,})" if wrong.any() else ""
+        mistake = f"{classes[int(wrong.argmax())]} ({wrong.max():,})" if wrong.any() else ""
         rows.append([classes[true], f"{images:,}", f"{100 * counts[true, true] / images:.1f}", mistake])
     return Table("By class", ["class", "images", "accuracy", "most often taken for"], rows, [])
 
@@ -37,7 +37,7 @@ def draw_confusions(path: Path, counts: np.ndarray, classes: Sequence[str]) -> N
     if len(classes) <= MOST_NAMED:
         axes.set_xticks(range(len(classes)), classes, parse_math=False, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(classes)), classes, parse_math=False)
-    for true, predicted in np.argwhere(counts) if len(classes) <= MOST_NUMBERED else ():
+    for true, predicted in np.argwhere(counts).tolist() if len(classes) <= MOST_NUMBERED else ():
         colour = "white" if shares[true, predicted] > 50 else "black"
         axes.text(predicted, true, str(counts[true, predicted]), color=colour, ha="center", va="center", fontsize=8)
     with atomic(path) as partial:

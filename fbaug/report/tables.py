@@ -126,9 +126,9 @@ def by_data(rows: Sequence[Row]) -> Table:
     body = []
     metrics = list(dict.fromkeys(metric for row in rows for _, metric in row.columns if metric not in SIDE_FIGURES))
     names = _data_names([record for row in rows for record in row.records])
-    for row in rows:
-        for setting in dict.fromkeys(setting for setting, _ in row.columns):
-            data = names[setting] if setting.startswith(OWN_DATA) else heading((setting, "accuracy"))
+    for setting in sorted(names, key=lambda setting: names[setting]):
+        data = names[setting] if setting.startswith(OWN_DATA) else heading((setting, "accuracy"))
+        for row in (row for row in rows if any(setting in record.scores for record in row.records)):
             lines = lines_of(row, rows, [(setting, metric) for metric in metrics], [None] * len(metrics), 1)
             body += _under([data, row.budget, row.backbone, row.label], lines)
     header = [

@@ -43,7 +43,7 @@ class Record(Plan):
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
     @classmethod
-    def read(cls, path: Path) -> "Record":
+    def read(cls, path: Path) -> Record:
         try:
             fields = json.loads(path.read_bytes())
             version = fields.pop("format")
@@ -60,7 +60,7 @@ class Record(Plan):
             raise UserError(f"{path} is not a run record ({type(error).__name__}: {error})") from None
         raise UserError(f"{path} has record format {version}, and this fbaug reads format {FORMAT}; upgrade fbaug")
 
-    def _checked(self) -> "Record":
+    def _checked(self) -> Record:
         """Raise a `ValueError` unless it has all that a report reads."""
         if not isinstance(self.data.get("name"), str):
             raise ValueError("its data has no name")

@@ -78,7 +78,7 @@ class Workspace:
     def is_done(self, plan: Plan) -> bool:
         return is_done(self.folder(plan))
 
-    def complete(self, plan: Plan, train: Callable[["Run"], Outcome]) -> Record:
+    def complete(self, plan: Plan, train: Callable[[Run], Outcome]) -> Record:
         """The run's record, after training unless it is done. Of parallel jobs, one trains and the others wait."""
         folder = self.folder(plan)
         if not is_done(folder):
@@ -96,7 +96,7 @@ class Workspace:
         removed = {key: None for key in defaults if key.startswith("model.") and key not in settings}
         return {key: value for key, value in settings.items() if value != defaults.get(key)} | removed
 
-    def _record(self, run: "Run", outcome: Outcome) -> Record:
+    def _record(self, run: Run, outcome: Outcome) -> Record:
         return Record(
             **run.plan.as_dict(),
             id=run.plan.hash,

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from fbaug.adaptation.scoring import adapt_and_score, answers_for
-from fbaug.adaptation.verdict import Outputs, signs
+from fbaug.adaptation.signs import signs
 from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
 from fbaug.errors import UserError, some
 from fbaug.masks import MaskSource
@@ -84,9 +84,10 @@ class AdaptTask(AdaptationTask):
         scores, details = adapt_and_score(learner, run, answers, with_class_mean=True)
 
         source = Network.load(self.source_model).place(run.hardware)
-        before, after = (Outputs(*model.outputs(inputs.images)) for model in (source, network))
-        write_classes(run.folder / "predictions.csv", files.names, network.spec.classes, after.logits, before.logits)
-        details["signs"] = signs(before, after, network.spec.classes)
+        source_features, before = source.outputs(inputs.images)
+        _, after = network.outputs(inputs.images)
+        write_classes(run.folder / "predictions.csv", files.names, network.spec.classes, after, before)
+        details["signs"] = signs(source_features, before, after, network.spec.classes)
         data = {"name": self.data_name, "images": len(files), "scored": len(answers.rows) if answers else 0}
         return Outcome(scores, data, inputs.mask_summary, details | origin)
 

@@ -38,7 +38,7 @@ class SourceSchedule(SupervisedSchedule):
     epochs: Count | dict[str, Count]  # type: ignore[assignment]  # for all domains, or for each by its key
     held_out: Annotated[float, Field(gt=0, lt=1)]  # the share of the source on which the best epoch is chosen
 
-    def for_domain(self, key: str) -> "SourceSchedule":
+    def for_domain(self, key: str) -> SourceSchedule:
         return self.model_copy(update={"epochs": self.epochs[key]}) if isinstance(self.epochs, dict) else self
 
 

@@ -29,7 +29,7 @@ class Inputs:
     files: Files | None = None
 
     @classmethod
-    def load(cls, files: Files, image: Preprocessing, hardware: Hardware, source: MaskSource | None = None) -> "Inputs":
+    def load(cls, files: Files, image: Preprocessing, hardware: Hardware, source: MaskSource | None = None) -> Inputs:
         images = Pixels(decode_images(files, image.resize, image.interpolation), hardware.device)
         if source is None:
             return cls(images, files=files)

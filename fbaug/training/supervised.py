@@ -31,7 +31,7 @@ class Examples:
     labels: Tensor
 
     @classmethod
-    def of(cls, inputs: Inputs, labels: np.ndarray, rows: np.ndarray | None = None) -> "Examples":
+    def of(cls, inputs: Inputs, labels: np.ndarray, rows: np.ndarray | None = None) -> Examples:
         rows = np.arange(len(labels)) if rows is None else rows
         return cls(inputs, torch.from_numpy(rows), torch.from_numpy(labels[rows]))
 

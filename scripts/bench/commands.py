@@ -69,8 +69,7 @@ def commands(hardware: Hardware) -> Iterator[Row]:
             "classify, cache warm": measure(*train, "experiment=classify", *CLASSIFY),
         }
         model = next(runs.rglob("model.pt"))
-        search = "torch" if hardware.device.type == "cuda" else "faiss"
-        adapt = ["experiment=adapt", f"source_model={model}", "adapt.epochs=1", f"adapt.search={search}"]
+        adapt = ["experiment=adapt", f"source_model={model}", "adapt.epochs=1", "method.guide=null"]
         figures["adapt, cache warm"] = measure(*train, *adapt)
         figures["predict"] = measure("predict", model, folder, f"--{device}")
         figures["evaluate"] = measure("evaluate", model, folder, f"--{device}")
@@ -104,7 +103,7 @@ def startup(hardware: Hardware) -> Iterator[Row]:
         build_classifier(Backbone(backbone="resnet18", pretrained=False), image, classes).save(model)
         experiments = {
             "classify": ["model.pretrained=false", f"image.resize={resize}", f"image.crop={crop}"],
-            "adapt": [f"source_model={model}", f"adapt.search={search}"],
+            "adapt": [f"source_model={model}", "method=adacontrast", f"adapt.search={search}"],
         }
         row = {"image": f"{crop} px"}
         for name, overrides in experiments.items():

@@ -83,7 +83,7 @@ def retrieval(hardware: Hardware) -> Iterator[Row]:
         all_ids = np.concatenate(
             [rng.integers(1, 751, labelled), rng.choice([-1, 0], gallery - labelled, p=[0.58, 0.42])]
         )
-        arguments = []
+        arguments: list[np.ndarray] = []
         for ids in rng.choice(all_ids[:labelled], queries), np.sort(all_ids):
             features = people[ids] + noise * rng.standard_normal((len(ids), 512), dtype=np.float32)
             arguments += [

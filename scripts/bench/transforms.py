@@ -59,7 +59,7 @@ def swap(hardware: Hardware) -> Iterator[Row]:
     for batch, size in (128, (224, 224)), (32, (160, 160)), (256, (64, 64)), (8, (375, 500)):
         samples = Samples(batch, size, hardware.device)
         arms = {name: DualRegionAugment(1, noise_p=0, swap=name == "swap") for name in ("shuffle", "swap")}
-        times = seconds({name: partial(arm, samples.images, samples.masks) for name, arm in arms.items()})
+        times = seconds({name: partial(arm.forward, samples.images, samples.masks) for name, arm in arms.items()})
         row = {"input": f"{batch} × {size[0]}×{size[1]}"} | {name: figure(1000 * times[name] / batch) for name in arms}
         yield row | {"of the shuffle's rate": f"{times['shuffle'] / times['swap']:.0%}"}
 
