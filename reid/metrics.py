@@ -11,7 +11,6 @@ from torch import Tensor
 
 from fbaug.errors import UserError
 from fbaug.models.similarity import products
-from reid.reranking import reranked_distances
 
 JUNK = -1
 NO_MATCH = "No query has a match in the gallery: a match is the same person on another camera"
@@ -59,7 +58,7 @@ def evaluate(
     gallery, gallery_ids, gallery_cameras = gallery[kept], gallery_ids[kept], gallery_cameras[kept]
     gallery /= gallery.norm(dim=1, keepdim=True).clamp(min=1e-12)
 
-    measure = reranked_distances if rerank else _distances
+    measure = _reranked_distances if rerank else _distances
     ranks = []
     for query, distances in enumerate(measure(F.normalize(queries), gallery)):
         (of_person,) = (gallery_ids == query_ids[query]).nonzero()
@@ -76,6 +75,12 @@ def _distances(queries: Tensor, gallery: Tensor) -> Iterator[np.ndarray]:
     """For each unit query in turn, minus its cosine with each unit feature of the gallery."""
     for scores in products(-queries, gallery):
         yield from scores.cpu().numpy()
+
+
+def _reranked_distances(queries: Tensor, gallery: Tensor) -> Iterator[np.ndarray]:
+    from reid.reranking import reranked_distances  # SciPy changes the warning filters when it is imported
+
+    return reranked_distances(queries, gallery)
 
 
 def _ranks(matches: np.ndarray, distances: np.ndarray) -> np.ndarray:

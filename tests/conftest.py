@@ -79,10 +79,10 @@ def server(tmp_path):
 
 @pytest.fixture(scope="session")
 def u2net_file(tmp_path_factory):
-    """A small U²-Net with random weights, in the makers' old serialisation."""
+    """A small U²-Net with random weights."""
     torch.manual_seed(0)
     path = tmp_path_factory.mktemp("weights") / "u2netp.pth"
-    torch.save(U2Net(small=True).state_dict(), path, _use_new_zipfile_serialization=False)
+    torch.save(U2Net(small=True).state_dict(), path)
     return path
 
 

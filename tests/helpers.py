@@ -24,7 +24,7 @@ from fbaug.training.inputs import Inputs
 ROOT = Path(__file__).parents[1]
 TINY = ["model=tiny", "image.resize=20", "image.crop=16"]
 QUICK_PACS = [*TINY, "source.epochs=1", "adapt.epochs=2", "adapt.queue_size=128"]
-QUICK_CLASSIFY = ["experiment=classify", *TINY, "train.epochs=1", "train.min_epoch_steps=1"]
+QUICK_CLASSIFY = ["experiment=classify", "augment=fbaug", *TINY, "train.epochs=1", "train.min_epoch_steps=1"]
 QUICK_ADAPT = ["experiment=adapt", "method.guide=null", "adapt.epochs=1", "adapt.min_epoch_steps=2"]
 QUICK_REID = ["model=tiny", "image.resize=[32,16]", "train.epochs=1"]
 

@@ -16,7 +16,7 @@ from helpers import QUICK_REID, ROOT, TINY, examples, make_classes, make_people,
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {
     "experiment=classify": [*TINY, "train.epochs=1", "train.min_epoch_steps=1"],
-    "experiment=adapt": ["adapt.epochs=1"],
+    "experiment=adapt": ["adapt.epochs=1", "adapt.min_epoch_steps=1"],
     "experiment=shortcut_demo": ["train.epochs=1", "train.min_epoch_steps=1"],
     "experiment=reid_custom": QUICK_REID,
     "experiment=demo": ["source.epochs=1", "adapt.epochs=1"],

@@ -18,14 +18,26 @@ import pyarrow.parquet
 import pytest
 import safetensors.torch
 import timm
+import torch
 
 from fbaug.data import pacs
 from fbaug.data.download import HubFile, downloaded
+from fbaug.errors import UserError
 from fbaug.masks.published import PUBLISHED, fetch_u2net
-from fbaug.masks.u2net import U2NetSegmenter
+from fbaug.masks.u2net import U2NetSegmenter, load_u2net
 from fbaug.system.storage import sha256
 
-from helpers import QUICK_PACS, QUICK_REID, ROOT, finish, make_classes, make_people, records_in, start
+from helpers import (
+    QUICK_PACS,
+    QUICK_REID,
+    ROOT,
+    assert_same_weights,
+    finish,
+    make_classes,
+    make_people,
+    records_in,
+    start,
+)
 
 
 @pytest.fixture
@@ -119,6 +131,15 @@ def test_u2net_weights_are_downloaded_once_and_again_if_damaged(host, u2net_sour
     assert len(host.transfers) == 1
     path.write_bytes(b"damaged")
     assert fetch_u2net("u2net").read_bytes() == u2net_file.read_bytes()
+
+
+def test_only_the_published_weights_are_read_in_torchs_old_format(u2net_file, monkeypatch):
+    weights = torch.load(u2net_file)
+    torch.save(weights, "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(UserError, match="save it again"):
+        load_u2net(Path("old.pth"))
+    monkeypatch.setitem(PUBLISHED, "u2netp", replace(PUBLISHED["u2netp"], sha256=sha256(Path("old.pth"))))
+    assert_same_weights(load_u2net(Path("old.pth")).state_dict(), weights)
 
 
 def test_a_wrong_hash_leads_to_the_second_source_and_both_causes_are_named(host, u2net_sources, u2net_file, refused):

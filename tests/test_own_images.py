@@ -28,7 +28,7 @@ from helpers import (
 )
 
 CLASSES = ["=1+1", "café au lait", "plain"]
-CLASSIFY = ["experiment=classify", *TINY, "train.epochs=4", "train.lr=0.02"]
+CLASSIFY = ["experiment=classify", "augment=fbaug", *TINY, "train.epochs=4", "train.lr=0.02"]
 
 
 def make_messy(root):

@@ -112,7 +112,7 @@ def test_the_wheel_trains_and_reports_in_a_new_environment():
 
     torch.save(torchvision.models.resnet18(num_classes=2).state_dict(), "mine.pth")
     for name, count in {"a": 9, "b": 2}.items():
-        shutil.move(make_classes("made", "ab", count) / name, Path("unlabelled", f"folder {name}"))
+        shutil.move(make_classes(f"made {name}", "ab", count) / name, Path("unlabelled", f"folder {name}"))
     output_of("env/bin/fbaug", "import", "mine.pth", "--backbone=resnet18", "--classes=traffic/day", "--size=32")
     adapt = [*QUICK_ADAPT, "source_model=model.pt", "data.root=unlabelled", "output_dir=adapted"]
     assert "of the predictions changed" in output_of("env/bin/fbaug", "train", *adapt)

@@ -13,8 +13,9 @@ from fbaug.report.rows import sort_into_rows
 from fbaug.runs.records import Record
 from reid.step import SCALE, margin_loss, pair_loss, shuffle_in_groups
 
-from helpers import QUICK_PACS, QUICK_REID, ROOT, make_people, read_csv, task
+from helpers import QUICK_REID, ROOT, make_people, read_csv, task
 
+RECIPES = "paper", "improved"
 CROPS = ["experiment=reid_custom", "recipe=paper", "data.root=crops", *QUICK_REID, "train.min_epoch_steps=2"]
 
 
@@ -72,8 +73,10 @@ def test_the_pair_loss_has_a_gradient_with_repeated_images_one_person_or_no_matc
 def test_todays_configs_give_the_settings_of_each_published_record(path):
     record = Record.read(path)
     choices = {"experiment": record.experiment, "budget": record.budget, "recipe": record.recipe, "augment": record.arm}
-    choices |= {"model": record.backbone} | ({} if record.method == "supervised" else {"method": record.method})
-    chosen = task(*(f"{key}={value}" for key, value in (choices | record.changes).items()))
+    choices |= {} if record.experiment == "adapt" else {"model": record.backbone}
+    choices |= {} if record.method == "supervised" else {"method": record.method}
+    choices |= {"source_model": ".", "data.root": "."} if record.experiment == "adapt" else {}
+    chosen = task(*(f"{key}={'null' if value is None else value}" for key, value in (choices | record.changes).items()))
     assert chosen.settings() | {"adapt.search": None} == record.settings | {"adapt.search": None}
 
 
@@ -131,12 +134,10 @@ def test_the_generalised_mean_needs_a_feature_map(refused, backbone):
 
 
 @pytest.mark.parametrize("budget", ["cpu", "paper"])
-def test_improved_adapts_on_pacs_without_masks(train, tiny_pacs, budget):
-    arguments = ["experiment=pacs_single", "pairs=P2S", f"data.root={tiny_pacs}", *QUICK_PACS]
-    (record,) = train(*arguments, "recipe=improved", f"budget={budget}")
-    assert (record.recipe, record.method, record.arm, record.masks) == ("improved", "adacontrast", "moco", None)
-    assert record.settings["adapt.decay"] == "cosine"
-    assert "adapt.decay" not in record.changes
+def test_improved_on_pacs_is_guided_from_the_papers_source_model_and_needs_no_masks(budget):
+    paper, improved = (task("experiment=pacs_single", f"recipe={name}", f"budget={budget}") for name in RECIPES)
+    assert (improved.method_name, improved.augment.needs_masks) == ("guided", False)
+    assert (improved.model, improved.image, improved.source) == (paper.model, paper.image, paper.source)
 
 
 @pytest.mark.parametrize(

@@ -21,18 +21,28 @@ PATH_KEYS = {"output_dir", "source_model", "data.root", "data.list", "masks.root
 
 
 def run(arguments: list[str], job: Callable[[DictConfig], None] = launch) -> None:
+    config_dir = _config_dir(arguments)
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
-    if not is_sweep and any(argument.startswith("hydra/launcher=") for argument in arguments):
-        arguments = ["--multirun", *arguments]  # or Hydra would pass over the launcher, and train on the login node
+    if not is_sweep and any(_implies_a_sweep(argument, config_dir) for argument in arguments):
+        is_sweep, arguments = True, ["hydra.mode=MULTIRUN", *arguments]
     sys.argv[1:] = [_set_or_add(_quote_path(argument, is_sweep)) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print a traceback for a full disk
     try:
-        refuse_hidden_configs(_config_dir(arguments))
+        refuse_hidden_configs(config_dir)
         hydra.main(config_path=str(bundled("configs")), config_name="config")(job)()
     except CompactHydraException as error:
         sys.exit(explain_hydra(error))
     except (UserError, OSError) as error:
         sys.exit(explain(error))
+
+
+def _implies_a_sweep(argument: str, config_dir: Path | None) -> bool:
+    """A launcher does, which Hydra would otherwise pass over; and so does an experiment that states Hydra's mode."""
+    group, _, choice = argument.partition("=")
+    if group != "experiment":
+        return group == "hydra/launcher"
+    files = (folder / group / f"{choice}.yaml" for folder in (bundled("configs"), config_dir) if folder)
+    return any(re.search(rb"mode: *MULTIRUN", file.read_bytes()) for file in files if file.is_file())
 
 
 def _config_dir(arguments: list[str]) -> Path | None:

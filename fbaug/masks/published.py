@@ -1,12 +1,17 @@
 """The segmenters' published weights: what they are called, how they are known, and where they are fetched."""
 
+import hashlib
+import io
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import torch
+
 from fbaug.data.download import HubFile, Source, downloaded, drive_url
 from fbaug.masks.segmenter import Segmenter
+from fbaug.models.weights import Weights
 from fbaug.settings import UserPath
 from fbaug.system.storage import DIGEST_LENGTH, atomic, cache_dir, digest, file_digest, locked, sha256
 
@@ -90,3 +95,14 @@ def fetch_u2net(segmenter: str) -> Path:
                 with downloaded(list(published.sources), advice, published.sha256) as file, atomic(path) as partial:
                     shutil.copyfile(file, partial)
     return path
+
+
+def read_published(path: Path) -> Weights | None:
+    """U²-Net's tensors, if the file is byte for byte one that its makers published.
+
+    Those are in torch's old format, which only the full unpickler reads. No other file is ever given to it.
+    """
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() not in (PUBLISHED["u2net"].sha256, PUBLISHED["u2netp"].sha256):
+        return None
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=False)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fbaug.errors import UserError, some
-from fbaug.masks.published import PublishedSegmenter, fetch_u2net
+from fbaug.masks.published import PublishedSegmenter, fetch_u2net, read_published
 from fbaug.models.weights import load_completely, read_weights
 from fbaug.transforms.pixels import Normalize
 
@@ -100,7 +100,7 @@ class U2Net(nn.Module):
 
 def load_u2net(weights: Path) -> U2Net:
     """Open `u2net.pth`, `u2netp.pth` or a safetensors file with their keys. The file says which size it is."""
-    tensors = read_weights(weights)
+    tensors = read_published(weights) or read_weights(weights)
     last_side = next((tensor for name, tensor in tensors.items() if name.endswith("side6.weight")), None)
     if last_side is None:
         raise UserError(f"{weights} is not a U²-Net checkpoint; it holds {some(tensors, 3)}")

@@ -37,6 +37,11 @@ def read_checkpoint(path: Path) -> Any:
     """The tensors and plain values of a safetensors file or a torch checkpoint. No code in it is run."""
     if zipfile.is_zipfile(path):
         check_whole(path, "Get the file again")
+    elif path.suffix != ".safetensors":
+        raise UserError(
+            f"{path} is damaged, or is in the format of torch before 1.6, which cannot be read without running code. "
+            "If you trust it, save it again: torch.save(torch.load(FILE, weights_only=False), NEW_FILE)"
+        )
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)

@@ -103,14 +103,14 @@ def by_pair(rows: Sequence[Row], only_run: bool) -> Table:
     settings = dict.fromkeys([*listed, *(setting for row in rows for setting, _ in row.columns)])
     columns = [(setting, metric) for setting in settings]
     columns += [(AVERAGE, metric)] if len(set(listed)) > 1 else []
-    if only_run:
+    if only_run or not any(row.by_seed((pair, metric)) for row in rows for pair in listed):
         columns = [column for column in columns if any(row.by_seed(column) for row in rows)]
     body = []
     for row in rows:
         body += _under([row.backbone, row.label], lines_of(row, rows, columns, [None] * len(columns), 1))
     header = ["backbone", "method", "figure", *(heading((setting, "accuracy")) for setting, _ in columns)]
     notes = ["Each figure is the mean of the classes' accuracies."] if metric == "class_mean" else []
-    if len(settings) > len(set(listed)) > 1:
+    if len(settings) > len(set(listed)) and (AVERAGE, metric) in columns:
         notes.append(f"The average is of {', '.join(dict.fromkeys(listed))}.")
     return Table(_title(rows[0].experiment, f", budget={rows[0].budget}"), header, body, notes + _notes(rows, rows))
 

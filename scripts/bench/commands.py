@@ -26,7 +26,7 @@ FOLDERS = {
     "20,000 × 32 px": (20_000, (32, 32)),
     "12 × 12 MP": (12, (3000, 4000)),
 }
-CLASSIFY = ["model=tiny", "image.resize=16", "image.crop=16", "train.batch_size=128", "train.epochs=1"]
+CLASSIFY = ["augment=fbaug", "model=tiny", "image.resize=16", "image.crop=16", "train.batch_size=128", "train.epochs=1"]
 
 
 UNTIL_FIRST_STEP = """
@@ -102,7 +102,7 @@ def startup(hardware: Hardware) -> Iterator[Row]:
         model, classes = cache_dir() / f"{crop}.pt", [f"class{number}" for number in range(4)]
         build_classifier(Backbone(backbone="resnet18", pretrained=False), image, classes).save(model)
         experiments = {
-            "classify": ["model.pretrained=false", f"image.resize={resize}", f"image.crop={crop}"],
+            "classify": ["augment=fbaug", "model.pretrained=false", f"image.resize={resize}", f"image.crop={crop}"],
             "adapt": [f"source_model={model}", "method=adacontrast", f"adapt.search={search}"],
         }
         row = {"image": f"{crop} px"}

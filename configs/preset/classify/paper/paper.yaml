@@ -2,7 +2,7 @@
 # Supervised training on your own images.
 defaults:
   - _self_
-  - /augment: fbaug
+  - /augment: none
   - /masks: beside_or_u2net
 
 _target_: fbaug.tasks.classify.ClassifyTask
