@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 
 from fbaug.data.cache import Pixels
-from fbaug.images.sheets import save_sheet
+from fbaug.images.sheets import RIGHT, WRONG, save_sheet
 from reid.crops import People
 
 QUERIES, MATCHES = 8, 10
-RIGHT, WRONG = "#009e73", "#d50000"
 
 
 def save_matches(path: Path, people: People, pixels: tuple[Pixels, Pixels], features: tuple[Tensor, Tensor]) -> None:

@@ -11,6 +11,7 @@ from scipy.stats import entropy as entropy_of
 
 from fbaug.adaptation.losses import entropy
 from fbaug.adaptation.shot import cluster_labels
+from fbaug.models.network import Network
 from fbaug.report.rows import sort_into_rows
 from fbaug.system.hardware import Hardware
 from fbaug.training.loop import train_step
@@ -66,6 +67,13 @@ def test_shots_labels_are_those_of_two_rounds_of_nearest_centroids():
         expected = present[cdist(points, centroids, "cosine").argmin(axis=1)]
         weights = np.eye(5)[expected]
     assert cluster_labels(features, logits.softmax(dim=1)).tolist() == expected.tolist()
+
+
+def test_a_method_takes_the_scorings_pass_instead_of_its_own(train, tiny_pacs, monkeypatch):
+    passes, outputs = [], Network.outputs
+    monkeypatch.setattr(Network, "outputs", lambda *arguments: passes.append(1) or outputs(*arguments))
+    train("experiment=pacs_single", "pairs=P2S", "method=shot", f"data.root={tiny_pacs}", *QUICK_PACS)
+    assert len(passes) == 3  # before the first of two epochs, and after each
 
 
 def test_one_sweep_gives_each_method_a_row_from_one_source_model(train, tiny_pacs):

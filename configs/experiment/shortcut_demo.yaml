@@ -10,3 +10,4 @@ defaults:
 
 name: shortcut_demo
 budget: demo
+rho: 0.8

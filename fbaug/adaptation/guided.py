@@ -83,7 +83,7 @@ class Guided(Method):
     def before_epoch(self) -> None:
         """From the second epoch on, renew the labels from what the student has learned."""
         if self.has_learned:
-            features, logits = self.network.outputs(self.target.images)
+            features, logits = self.outputs_between_epochs()
             points = centred_by_style(features, self.styles)
             if self.is_guided and self.guide_features is not None:
                 guide_points = centred_by_style(self.guide_features, self.styles)

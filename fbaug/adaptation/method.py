@@ -62,10 +62,16 @@ class Method(Learner):
         self.images = len(target.images)
         self.size = network.spec.image.crop
         self.source_classes: Tensor | None = None  # `begin` may note the source model's answers, which spares a pass
+        self.scored_outputs: tuple[Tensor, Tensor] | None = None  # left by the scoring after an epoch
 
     @classmethod
     def prepare(cls, target: Files, hardware: Hardware, **arguments: Any) -> None:
         """Called before any training, and by `fbaug prepare`. It may fetch or cache what the method will need."""
+
+    def outputs_between_epochs(self) -> tuple[Tensor, Tensor]:
+        """The features and logits of the whole target, for `before_epoch`. The scoring may just have made them."""
+        scored, self.scored_outputs = self.scored_outputs, None
+        return scored or self.network.outputs(self.target.images)
 
     def test_view(self, rows: Tensor) -> Tensor:
         """The centre of each image, after the arm."""

@@ -36,19 +36,27 @@ def answers_for(labels: dict[str, np.ndarray]) -> Answers | None:
     return Answers(rows, joined[rows], settings) if len(rows) else None
 
 
+def _classify(learner: Method, rows: Tensor, is_source: bool) -> Tensor:
+    """The predicted classes of `rows`. The scoring and the method share their passes over the target."""
+    if is_source and learner.source_classes is not None:
+        return learner.source_classes.cpu()[rows]
+    if len(rows) < learner.images:
+        return learner.network.classify(learner.target.images, rows)
+    _, logits = learner.scored_outputs = learner.network.outputs(learner.target.images)
+    return logits.argmax(dim=1).cpu()
+
+
 def adapt_and_score(
     learner: Method, run: Run, answers: Answers | None, with_class_mean: bool
 ) -> tuple[Scores, dict[str, Any]]:
     """Adapt and save the last epoch. Returns the scores and details of the record, which are empty without answers."""
-    network, images = learner.network, learner.target.images
+    network = learner.network
     latest: list[Tensor] = []
 
     def evaluate() -> dict[str, float]:
         if answers is None:
             return {}
-        known = None if run.history else learner.source_classes  # spares a pass before the first step
-        predicted = network.classify(images, answers.rows) if known is None else known.cpu()[answers.rows]
-        hits = predicted == answers.labels
+        hits = _classify(learner, answers.rows, is_source=not run.history) == answers.labels
         latest[:] = [hits]
         parts = {f"accuracy/{setting}": percent(hits[rows]) for setting, rows in answers.settings.items()}
         for setting, rows in answers.settings.items() if with_class_mean and len(answers.settings) > 1 else ():

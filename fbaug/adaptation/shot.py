@@ -23,7 +23,7 @@ class Shot(Method):
         network.classifier.requires_grad_(False)
 
     def before_epoch(self) -> None:
-        features, logits = self.network.outputs(self.target.images)
+        features, logits = self.outputs_between_epochs()
         self.pseudo_labels = cluster_labels(features, logits.softmax(dim=1))
 
     def losses(self, rows: Tensor, step: int) -> dict[str, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from fbaug.images.pictures import to_pil
 from fbaug.system.storage import atomic
 
+RIGHT, WRONG = "#009e73", "#d50000"  # the colours of frames
 GAP = 6
 MIN_TILE = 96  # smaller images are enlarged by a whole factor
 

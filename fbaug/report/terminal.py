@@ -9,7 +9,7 @@ from fbaug.report.tables import job_table
 from fbaug.report.verdict import verdict_table
 from fbaug.runs.records import Record
 
-SHOWN_FILES = ("model.pt", "predictions.csv", "augmentation.png", "matches.png")
+SHOWN_FILES = ("model.pt", "predictions.csv", "augmentation.png", "matches.png", "shortcut.png")
 
 
 def print_job(records: Sequence[Record], folders: Sequence[Path]) -> None:

@@ -85,7 +85,7 @@ class AdaptTask(AdaptationTask):
 
         source = Network.load(self.source_model).place(run.hardware)
         source_features, before = source.outputs(inputs.images)
-        _, after = network.outputs(inputs.images)
+        _, after = learner.outputs_between_epochs()
         write_classes(run.folder / "predictions.csv", files.names, network.spec.classes, after, before)
         details["signs"] = signs(source_features, before, after, network.spec.classes)
         data = {"name": self.data_name, "images": len(files), "scored": len(answers.rows) if answers else 0}

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from fbaug.data.files import Files
 from fbaug.data.labelled import Labelled
 from fbaug.data.splits import draw_split
 from fbaug.errors import UserError, some
+from fbaug.images.sheets import RIGHT, WRONG, save_sheet
 from fbaug.runs.plan import Plan
 from fbaug.runs.workspace import Outcome, Run
 from fbaug.settings import Settings, Share
@@ -27,6 +29,8 @@ from fbaug.training.inputs import Inputs
 from fbaug.training.supervised import Examples, percent
 
 log = logging.getLogger(__name__)
+
+SHOWN = 8  # images in a row of the picture
 
 Names = Annotated[list[str], Field(min_length=1)]
 Groups = dict[tuple[int, int], float]  # (class, photograph) -> percent
@@ -103,14 +107,30 @@ class ShortcutTask(StudyTask):
         log.info(f"{len(trained):,} objects to train on, and {len(tested):,} to test on")
 
         network = build_classifier(self.model, self.image, objects.classes)
-        training.inputs.save_samples(self.augment, run.folder / "augmentation.png")
         train_classifier(network, training, test, self.train, run, keep="last", augment=self.augment)
-        scores, groups = _score_groups(test.hits(network), test.labels, torch.from_numpy(test_photographs))
+        hits, behind = test.hits(network), torch.from_numpy(test_photographs)
+        self._draw(run.folder / "shortcut.png", training, test, hits, is_exchanged=test.labels != behind)
+        scores, groups = _score_groups(hits, test.labels, behind)
         named = {
             f"{objects.classes[own]} over {backgrounds.NAMES[behind]}": groups[own, behind] for own, behind in groups
         }
         data = {"name": self.data.name, "train": len(trained), "test": len(tested)}
         return Outcome({run.plan.setting: scores}, data, {"source": self.mask_source.label}, {"groups": named})
+
+    def _draw(self, path: Path, training: Examples, test: Examples, hits: Tensor, is_exchanged: Tensor) -> None:
+        """What the model learned from, and whether it is right once the backgrounds are exchanged."""
+        images, masks = training.inputs[_some_of_each_class(training.rows, training.labels)]
+        tested = _some_of_each_class(test.rows[is_exchanged], test.labels[is_exchanged])
+        rows = images, self.augment(images, masks), test.inputs.images[tested]
+        score = f"{percent(hits[is_exchanged]):.0f}% right (green)"
+        titles = "training", f"augment={self.arm_name}", f"test, with the\nbackgrounds exchanged:\n{score}"
+        frames = {(2, column): RIGHT if hit else WRONG for column, hit in enumerate(hits[tested])}
+        save_sheet(path, [list(row.cpu()) for row in rows], titles, frames=frames)
+
+
+def _some_of_each_class(rows: Tensor, labels: Tensor) -> Tensor:
+    in_order = rows[labels.argsort(stable=True)]
+    return in_order[torch.linspace(0, len(rows) - 1, SHOWN).long()]
 
 
 def _score_groups(hits: Tensor, labels: Tensor, photographs: Tensor) -> tuple[dict[str, float], Groups]:
