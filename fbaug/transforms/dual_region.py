@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -13,7 +12,16 @@ from fbaug.errors import UserError
 from fbaug.images.pictures import Size
 from fbaug.system.transfer import send
 from fbaug.transforms.arguments import Grids, deviation, grid_list, share, share_range
-from fbaug.transforms.kernels import Patches, add_noise, full_where_empty, hide, in_chunks, move_patches, where
+from fbaug.transforms.kernels import (
+    Patches,
+    add_noise,
+    full_except,
+    full_where_empty,
+    hide,
+    in_chunks,
+    move_patches,
+    where,
+)
 from fbaug.transforms.samples import transform_sample
 from fbaug.transforms.sampling import choose_grids, choose_patches, host_rng, permute_patches
 
@@ -107,10 +115,8 @@ class DualRegionAugment(v2.Transform):
         if not self.shuffle_empty:
             masks, objects = full_where_empty(masks), full_where_empty(objects)
         borrowed = move_patches(hide(donors, objects), draws.patch_orders, avoid=objects)
-        keeps_background = np.ones(len(images), dtype=bool)
-        for swapped, _ in draws.patch_orders:
-            keeps_background[swapped] = False
-        return where(masks | send(keeps_background[:, None, None], masks.device), noisy, borrowed)
+        kept = full_except(masks, [swapped for swapped, _ in draws.patch_orders])
+        return where(kept, noisy, borrowed)
 
     def augment_batch(self, images: Tensor, masks: Tensor) -> Tensor:
         """Augment images (N, C, H, W) with bool masks (N, H, W). Nothing is checked, so a GPU is never waited for."""

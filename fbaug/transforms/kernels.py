@@ -135,7 +135,18 @@ def _among_clear_patches(numbers: Tensor, masks: Tensor, which: np.ndarray) -> T
 
 def hide(images: Tensor, masks: Tensor) -> Tensor:
     """Paint the bool masks (N, H, W) mid-grey. It overwrites `images`."""
-    return where(masks, images.new_full((), full_scale(images) / 2), images)
+    grey_line = images.new_full(images.shape[-1:], full_scale(images) / 2)  # the CPU vectorises no single value
+    return where(masks, grey_line, images)
+
+
+def full_except(masks: Tensor, which: Sequence[np.ndarray]) -> Tensor:
+    """The bool masks (N, H, W), with a full one in place of each that is in none of the lists `which`."""
+    is_full = np.ones((len(masks), 1, masks.shape[2]), dtype=np.uint8)
+    for places in which:
+        is_full[places] = 0
+    if not is_full.any():
+        return masks
+    return (masks.view(torch.uint8) | send(is_full, masks.device)).view(torch.bool)
 
 
 @lru_cache(maxsize=256)

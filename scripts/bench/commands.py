@@ -88,8 +88,9 @@ def galleries(hardware: Hardware) -> Iterator[Row]:
     for count in 10, 100_000:
         folder = write_folder(cache_dir() / f"gallery of {count}", count, (32, 32))
         search = ["search", model, folder / "class0/0.jpg", folder, "-o", cache_dir() / "matches.csv", "--overwrite"]
-        times = {title: measure(*search, f"--device={hardware.device}") for title in ("first search", "second")}
-        yield {"gallery": f"{count:,}"} | times
+        first, *later = (measure(*search, f"--device={hardware.device}") for _ in range(4))
+        middle = sorted(later, key=lambda text: float(text.split()[0]))[1]
+        yield {"gallery": f"{count:,}", "first search": first, "later, the median of three": middle}
 
 
 def startup(hardware: Hardware) -> Iterator[Row]:
