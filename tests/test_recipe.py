@@ -72,8 +72,9 @@ def test_the_pair_loss_has_a_gradient_with_repeated_images_one_person_or_no_matc
 )
 def test_todays_configs_give_the_settings_of_each_published_record(path):
     record = Record.read(path)
-    choices = {"experiment": record.experiment, "budget": record.budget, "recipe": record.recipe, "augment": record.arm}
-    choices |= {} if record.experiment == "adapt" else {"model": record.backbone}
+    choices = {"experiment": record.experiment, "recipe": record.recipe, "augment": record.arm}
+    choices |= {} if record.experiment == "adapt" or record.budget == "demo" else {"model": record.backbone}
+    choices |= {} if record.budget == "demo" else {"budget": record.budget}
     choices |= {} if record.method == "supervised" else {"method": record.method}
     choices |= {"source_model": ".", "data.root": "."} if record.experiment == "adapt" else {}
     chosen = task(*(f"{key}={'null' if value is None else value}" for key, value in (choices | record.changes).items()))
