@@ -29,6 +29,7 @@ SECTIONS = {
     "reading": "commands",
     "commands": "commands",
     "galleries": "commands",
+    "guided": "commands",
 }
 
 

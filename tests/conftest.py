@@ -13,6 +13,7 @@ from fbaug.adaptation.guide import Guide
 from fbaug.cli import main
 from fbaug.masks.sam2 import Sam2Segmenter
 from fbaug.masks.u2net import U2Net, U2NetSegmenter
+from fbaug.training.loop import train_step
 
 from helpers import Bright, make_classes, records_in
 
@@ -45,6 +46,24 @@ def train():
     def run(*overrides, output="outputs"):
         main(["train", *overrides, f"output_dir={output}"])
         return records_in(output)
+
+    return run
+
+
+@pytest.fixture
+def train_until_step(train, monkeypatch):
+    """Run `fbaug train`, and press Ctrl-C at a step of the adaptation."""
+
+    def run(last, *overrides):
+        def step_or_stop(learner, optimizer, rows, step):
+            if step == last:
+                raise KeyboardInterrupt
+            return train_step(learner, optimizer, rows, step)
+
+        with monkeypatch.context() as patch:
+            patch.setattr("fbaug.training.loop.train_step", step_or_stop)
+            with pytest.raises(SystemExit):
+                train(*overrides)
 
     return run
 

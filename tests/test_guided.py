@@ -18,7 +18,6 @@ from fbaug.models import similarity
 from fbaug.models.network import Network
 from fbaug.report.verdict import Verdict, verdict
 from fbaug.system.hardware import Hardware
-from fbaug.training.loop import train_step
 
 from helpers import (
     QUICK_CLASSIFY,
@@ -27,7 +26,9 @@ from helpers import (
     make_classes,
     make_inputs,
     make_network,
+    read_csv,
     records_in,
+    save,
     task,
     weights_in,
 )
@@ -122,6 +123,18 @@ def test_any_timm_model_guides_and_sees_each_image_once(adapt, train, fresh_cach
     assert_same_weights(weights_in("first"), weights_in("again"))
 
 
+@pytest.mark.parametrize("guide", ["method.guide=null", "method.guide=test_vit"])
+@pytest.mark.parametrize(("count", "shades"), [(2, 2), (33, 1), (401, 1)])
+def test_a_target_of_two_images_or_of_copies_gets_finite_answers(count, shades, guide, adapt, train, monkeypatch):
+    if guide != "method.guide=null":
+        monkeypatch.setattr(Guide, "features", lambda self, files, hardware: torch.ones(len(files), 4))
+    for number in range(count):
+        save(f"odd/{number}.png", np.full((20, 20, 3), 100 * (number % shades), np.uint8))
+    train(*adapt, guide, "data.root=odd")
+    rows = read_csv(next(Path("outputs").rglob("predictions.csv")))
+    assert [0 < float(row["confidence"]) <= 1 for row in rows] == [True] * count
+
+
 def test_a_wrong_guide_is_refused_before_training(adapt, refused):
     assert "timm has no model 'dino'" in refused("train", *adapt, "method.guide=dino")
     assert not Path("outputs").exists()
@@ -136,17 +149,9 @@ def test_a_useless_guide_is_set_aside(train, monkeypatch, capsys):
     assert misguided == pytest.approx(without, abs=3)
 
 
-def test_a_stopped_run_ends_as_an_unbroken_one(adapt, train, plain_guide, monkeypatch):
+def test_a_stopped_run_ends_as_an_unbroken_one(adapt, train, train_until_step, plain_guide):
     train(*adapt, output="unbroken")
-
-    def stop_in_epoch_2(learner, optimizer, rows, step):
-        if step == 1:
-            raise KeyboardInterrupt
-        return train_step(learner, optimizer, rows, step)
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr("fbaug.training.loop.train_step", stop_in_epoch_2)
-        train(*adapt)
+    train_until_step(1, *adapt)
     train(*adapt)
     assert_same_weights(weights_in("outputs"), weights_in("unbroken"))
 

@@ -85,17 +85,9 @@ def test_one_sweep_gives_each_method_a_row_from_one_source_model(train, tiny_pac
 
 
 @pytest.mark.parametrize("method", ["batchnorm", "tent", "shot"])
-def test_a_stopped_method_ends_as_an_unbroken_one(method, train, tiny_pacs, monkeypatch):
+def test_a_stopped_method_ends_as_an_unbroken_one(method, train, train_until_step, tiny_pacs):
     arguments = ["experiment=pacs_single", "pairs=P2S", f"method={method}", f"data.root={tiny_pacs}", *QUICK_PACS]
     train(*arguments, output="unbroken")
-
-    def stop_in_epoch_2(learner, optimizer, rows, step):
-        if step == 1:
-            raise KeyboardInterrupt
-        return train_step(learner, optimizer, rows, step)
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr("fbaug.training.loop.train_step", stop_in_epoch_2)
-        train(*arguments)
+    train_until_step(1, *arguments)
     train(*arguments)
     assert_same_weights(weights_in("outputs"), weights_in("unbroken"))

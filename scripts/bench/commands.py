@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import timm
 import torch
 
 from bench.tools import Row, figure, write_folder
+from fbaug.commands.configs import compose
 from fbaug.data.folders import find_images
 from fbaug.masks import MaskSource
 from fbaug.masks.u2net import U2Net
@@ -91,6 +93,21 @@ def galleries(hardware: Hardware) -> Iterator[Row]:
         first, *later = (measure(*search, f"--device={hardware.device}") for _ in range(4))
         middle = sorted(later, key=lambda text: float(text.split()[0]))[1]
         yield {"gallery": f"{count:,}", "first search": first, "later, the median of three": middle}
+
+
+def guided(hardware: Hardware) -> Iterator[Row]:
+    """Two epochs of `method=guided`. The guide sees 28 px and a small network 16, so that the graphs' cost shows."""
+    guide, model = cache_dir() / "guide.pth", cache_dir() / "student.pt"
+    torch.save(timm.create_model("vit_small_patch14_dinov2", img_size=28).state_dict(), guide)
+    image = Preprocessing(resize=(16, 16), crop=(16, 16), interpolation="bilinear")
+    build_classifier(Backbone(**compose([])["model"]), image, [f"class{number}" for number in range(4)]).save(model)
+    method = [f"method.guide_weights={guide}", "method.guide_size=28", "adapt.epochs=2", f"device={hardware.device}"]
+    for count in 10_000, 100_000:
+        folder = write_folder(cache_dir() / f"target of {count}", count, (32, 32))
+        job = ["experiment=adapt", f"source_model={model}", f"data.root={folder}", *method]
+        times = {"decoding and the guide": measure("prepare", *job)}
+        times["graphs and training"] = measure("train", *job, f"output_dir={cache_dir() / 'guided'}")
+        yield {"images": f"{count:,}"} | times
 
 
 def startup(hardware: Hardware) -> Iterator[Row]:
