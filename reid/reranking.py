@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from fbaug.models.similarity import products
+from fbaug.system.joining import join
 
 K1, K2, LAMBDA = 20, 6, 0.3  # the paper's values for Market-1501
 OVERLAP = 2 / 3
@@ -40,14 +41,16 @@ def _squared_distance(cosine: np.ndarray) -> np.ndarray:
 
 def _ranking(points: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Each point, followed by its K1 nearest; and its distance to the farthest, by which the authors' code scales."""
-    nearest, least_cosines, start = [], [], 0
+    nearest = np.empty((len(points), min(K1 + 1, len(points))), dtype=np.int64)
+    least_cosines = np.empty(len(points), dtype=np.float32)
+    start = 0
     for cosines in products(points, points):
-        least_cosines.append(cosines.amin(dim=1))
+        end = start + len(cosines)
+        least_cosines[start:end] = cosines.amin(dim=1).cpu().numpy()
         cosines.diagonal(start).fill_(torch.inf)  # first even among copies of itself
-        nearest.append(cosines.topk(min(K1 + 1, len(points))).indices)
-        start += len(cosines)
-    farthest = _squared_distance(torch.cat(least_cosines).cpu().numpy())
-    return torch.cat(nearest).cpu().numpy(), farthest.clip(min=1e-6)
+        nearest[start:end] = cosines.topk(nearest.shape[1]).indices.cpu().numpy()
+        start = end
+    return nearest, _squared_distance(least_cosines).clip(min=1e-6)
 
 
 def _as_sets(members: np.ndarray) -> csr_array:
@@ -75,7 +78,8 @@ def _encode(sets: csr_array, points: Tensor, farthest: np.ndarray) -> csr_array:
     """Each member of a set weighs exp(-distance) (equation 7), and each set sums to 1."""
     owners, members = sets.nonzero()
     pairs = torch.from_numpy(np.stack([owners, members], axis=1)).to(points.device, torch.int64)
-    cosines = torch.cat([(points[some[:, 0]] * points[some[:, 1]]).sum(dim=1) for some in pairs.split(PAIRS_AT_ONCE)])
+    parts = ((points[some[:, 0]] * points[some[:, 1]]).sum(dim=1) for some in pairs.split(PAIRS_AT_ONCE))
+    cosines = join(parts, len(pairs))
     weights = np.exp(-_squared_distance(cosines.cpu().numpy()) / farthest[owners])
     totals = np.bincount(owners, weights)
     return csr_array((weights / totals[owners], (owners, members)), shape=sets.shape)

@@ -14,6 +14,7 @@ from fbaug.models.inference import read_views
 from fbaug.models.network import Network, Preprocessing, Spec
 from fbaug.settings import ImageSize, Settings, UserPath, validate
 from fbaug.system.hardware import Hardware
+from fbaug.system.joining import join
 from fbaug.system.storage import digest
 
 
@@ -34,7 +35,7 @@ class Guide(Settings):
 
         @torch.no_grad()
         def embed(part: Files) -> np.ndarray:
-            return torch.cat([network().pool(images) for images in read_views(network(), part)]).cpu().numpy()
+            return join(map(network().pool, read_views(network(), part)), len(part)).cpu().numpy()
 
         identity = digest([model.describe(), image.model_dump(mode="json"), hardware.bf16])
         return torch.from_numpy(cached_features(files, identity, embed, "The guide looks at the images"))

@@ -6,6 +6,7 @@ from torch import Tensor
 from fbaug.adaptation.graph import centred
 from fbaug.data.cache import Pixels
 from fbaug.models.similarity import nearest
+from fbaug.system.joining import join
 
 FEWEST_IMAGES = 200  # of a style
 MOST_CROSSING = 0.4  # of the neighbours that lie across a split, as a share of what chance would give
@@ -21,7 +22,7 @@ def find_styles(images: Pixels, points: Tensor) -> list[Tensor]:
     rows = torch.arange(len(images))
     if len(rows) < 2 * FEWEST_IMAGES:
         return [rows]
-    looks = torch.cat([_looks(images[batch]) for batch in rows.split(64)]).cpu()
+    looks = join((_looks(images[batch]) for batch in rows.split(64)), len(rows)).cpu()
     scaled = (looks - looks.mean(dim=0)) / looks.std(dim=0).clamp(min=1e-6)
     first_component = torch.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -1]
     is_first = _two_means(scaled, start=scaled @ first_component > 0)

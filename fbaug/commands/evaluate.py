@@ -21,6 +21,7 @@ from fbaug.report.render import as_text
 from fbaug.report.tables import METRIC_NAMES, Table
 from fbaug.runs.records import record_beside
 from fbaug.system.hardware import claim, tune_process
+from fbaug.system.joining import join
 from fbaug.system.resources import bundled
 from fbaug.system.storage import write_text
 from fbaug.tasks.classify import rows_held_out
@@ -82,7 +83,7 @@ def _test_images(network: Network, model: Path, root: Path, list_file: Path | No
 @torch.no_grad()
 def _score_classes(network: Network, data: Labelled, picture: Path) -> Scores:
     batches = counted(read_views(network, data.files), "Classifying", len(data.files))
-    predicted = torch.cat([network(images)[1].argmax(dim=1) for images in batches]).cpu()
+    predicted = join((network(images)[1].argmax(dim=1) for images in batches), len(data.files)).cpu()
     labels = torch.from_numpy(data.labels)
     scores = {"accuracy": percent(predicted == labels), "class_mean": class_mean(predicted == labels, labels)}
 

@@ -64,9 +64,9 @@ def _launch(config: DictConfig, values: dict[str, Any]) -> None:
             print("left", f"{title}: {str(error).splitlines()[0]}")
         return
 
-    with claim(task.device, task.precision, suits_cpu=task.budget != "paper", compiles=task.compile) as hardware:
+    with claim(task.device, task.precision, suits_cpu=not task.is_sized_for_gpu, compiles=task.compile) as hardware:
         log.info("%s, on %s", title, "{name} in {precision}".format(**hardware.describe()))
-        if task.budget == "paper" and hardware.device.type == "cpu":
+        if task.is_sized_for_gpu and hardware.device.type == "cpu":
             log.warning("budget=paper is sized for a GPU, and this is a CPU. For a short run, pass budget=cpu.")
         plans = task.plans()
         defaults = build_task(resolve(_without_overrides(config))).settings()

@@ -18,6 +18,7 @@ from fbaug.models.inference import read_views
 from fbaug.models.network import Network, model_file
 from fbaug.models.similarity import nearest
 from fbaug.system.hardware import claim, tune_process
+from fbaug.system.joining import join
 from fbaug.system.spreadsheets import write_csv
 from fbaug.system.storage import digest, file_digest
 
@@ -49,7 +50,7 @@ def run(model: Path, query: Path, gallery: Path, count: int, output: Path | None
 def _features(network: Network, identity: str, files: Files, title: str) -> Tensor:
     @torch.no_grad()
     def embed(part: Files) -> np.ndarray:
-        return torch.cat([network.describe(images) for images in read_views(network, part)]).cpu().numpy()
+        return join(map(network.describe, read_views(network, part)), len(part)).cpu().numpy()
 
     return torch.from_numpy(cached_features(files, identity, embed, title)).to(network.hardware.device)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from fbaug.data.cache import read_resized
 from fbaug.data.files import Files, read_all
 from fbaug.models.network import Network
+from fbaug.system.joining import join
 from fbaug.system.progress import progress
 from fbaug.transforms import center_view
 
@@ -33,4 +34,4 @@ def counted(batches: Iterable[Tensor], title: str, total: int) -> Iterator[Tenso
 @torch.no_grad()
 def describe(network: Network, batches: Iterable[Tensor], title: str, total: int) -> Tensor:
     """The unit features (total, D) by which the images are matched."""
-    return torch.cat([network.describe(images) for images in counted(batches, title, total)])
+    return join(map(network.describe, counted(batches, title, total)), total)

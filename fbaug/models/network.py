@@ -17,6 +17,7 @@ from fbaug.models.heads import CosineClassifier, generalised_mean
 from fbaug.settings import ImageSize, Settings
 from fbaug.system.compiling import compiled
 from fbaug.system.hardware import Hardware
+from fbaug.system.joining import join, join_each
 from fbaug.transforms import center_view
 from fbaug.transforms.pixels import Normalize
 
@@ -118,13 +119,14 @@ class Network(nn.Module):
     @torch.no_grad()
     def classify(self, pixels: Pixels, rows: Tensor | None = None) -> Tensor:
         """The predicted class of each image, on the host."""
-        return torch.cat([self(images)[1].argmax(1) for images in self.test_views(pixels, rows)]).cpu()
+        classes = (self(images)[1].argmax(1) for images in self.test_views(pixels, rows))
+        return join(classes, len(pixels if rows is None else rows)).cpu()
 
     @torch.no_grad()
     def outputs(self, pixels: Pixels, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The features and logits of the test view of each image, on the device."""
-        features, logits = zip(*(self(images) for images in self.test_views(pixels, rows)), strict=True)
-        return torch.cat(features), torch.cat(logits)
+        features, logits = join_each(map(self, self.test_views(pixels, rows)), len(pixels if rows is None else rows))
+        return features, logits
 
     def save(self, path: Path) -> None:
         weights = {name: value.cpu() for name, value in self.state_dict().items()}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fbaug.models.network import Network
+from fbaug.system.joining import join
 from fbaug.system.spreadsheets import write_csv
 
 
@@ -14,7 +15,8 @@ from fbaug.system.spreadsheets import write_csv
 def write_predictions(path: Path, network: Network, names: Sequence[str], batches: Iterable[Tensor]) -> None:
     """`batches` are the test views of `names`. A classifier gives a class and its probability, ReID the feature."""
     if network.spec.kind == "classifier":
-        write_classes(path, names, network.spec.classes, torch.cat([network(images)[1] for images in batches]))
+        logits = join((network(images)[1] for images in batches), len(names))
+        write_classes(path, names, network.spec.classes, logits)
         return
     features = (row for images in batches for row in network.describe(images).double().round(decimals=6).tolist())
     rows = ([name, *feature] for name, feature in zip(names, features, strict=True))

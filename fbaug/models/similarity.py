@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from fbaug.system.joining import join_each
 
 CHUNK_SCORES = 1 << 25  # pairs held at once
 CHUNK_QUERIES = 256
@@ -19,8 +20,8 @@ def products(queries: Tensor, gallery: Tensor) -> Iterator[Tensor]:
 
 def nearest(queries: Tensor, gallery: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The `count` largest products of each query, and their rows in the gallery; both (Q, count), best first."""
-    scores, rows = zip(*(chunk.topk(count) for chunk in products(queries, gallery)), strict=True)
-    return torch.cat(scores), torch.cat(rows)
+    scores, rows = join_each((chunk.topk(count) for chunk in products(queries, gallery)), len(queries))
+    return scores, rows
 
 
 def _by_convolution(queries: Tensor, gallery: Tensor) -> Tensor:

@@ -58,6 +58,11 @@ class AdaptTask(AdaptationTask):
         return target
 
     @property
+    def is_sized_for_gpu(self) -> bool:
+        """The guided method has the same schedule at either budget."""
+        return super().is_sized_for_gpu and self.method.name != "guided"
+
+    @property
     def data_name(self) -> str:
         return (self.data.list or self.data.root).resolve().name
 

@@ -63,6 +63,10 @@ class Task(Settings):
         return ""
 
     @property
+    def is_sized_for_gpu(self) -> bool:
+        return self.budget == "paper"
+
+    @property
     def method_name(self) -> str:
         return SUPERVISED
 
