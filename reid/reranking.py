@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from fbaug.models.similarity import products
-from fbaug.system.joining import join
+from fbaug.system.joining import join, join_each
 
 K1, K2, LAMBDA = 20, 6, 0.3  # the paper's values for Market-1501
 OVERLAP = 2 / 3
@@ -41,15 +41,16 @@ def _squared_distance(cosine: np.ndarray) -> np.ndarray:
 
 def _ranking(points: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Each point, followed by its K1 nearest; and its distance to the farthest, by which the authors' code scales."""
-    nearest = np.empty((len(points), min(K1 + 1, len(points))), dtype=np.int64)
-    least_cosines = np.empty(len(points), dtype=np.float32)
-    start = 0
-    for cosines in products(points, points):
-        end = start + len(cosines)
-        least_cosines[start:end] = cosines.amin(dim=1).cpu().numpy()
-        cosines.diagonal(start).fill_(torch.inf)  # first even among copies of itself
-        nearest[start:end] = cosines.topk(nearest.shape[1]).indices.cpu().numpy()
-        start = end
+
+    def chunks() -> Iterator[tuple[Tensor, Tensor]]:
+        start = 0
+        for cosines in products(points, points):
+            least = cosines.amin(dim=1)
+            cosines.diagonal(start).fill_(torch.inf)  # first even among copies of itself
+            yield cosines.topk(min(K1 + 1, len(points))).indices, least
+            start += len(cosines)
+
+    nearest, least_cosines = (whole.cpu().numpy() for whole in join_each(chunks(), len(points)))
     return nearest, _squared_distance(least_cosines).clip(min=1e-6)
 
 

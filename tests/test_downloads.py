@@ -40,13 +40,6 @@ from helpers import (
 )
 
 
-@pytest.fixture(autouse=True)
-def _usual_timeout(monkeypatch):
-    """Whatever the machine sets for the real Hub, here and in the processes that a test starts."""
-    monkeypatch.delenv("HF_HUB_ETAG_TIMEOUT", raising=False)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10)
-
-
 @pytest.fixture
 def pacs_url(server, tiny_pacs):
     folder, url = server

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from fbaug.images.pictures import Size
+from fbaug.system.joining import join
 from fbaug.system.transfer import send
 from fbaug.transforms.pixels import full_scale
 from fbaug.transforms.sampling import gaussian_like
@@ -37,14 +38,8 @@ def in_chunks(function: Callable[..., Tensor], images: Tensor, *others: Tensor) 
     if not images.is_cpu or images.nbytes <= CPU_CHUNK_BYTES:
         return function(images, *others)
     step = max(1, CPU_CHUNK_BYTES // images[0].nbytes)
-    result = None
-    for start in range(0, len(images), step):
-        part = function(*(batch[start : start + step] for batch in (images, *others)))
-        if result is None:
-            result = part.new_empty(len(images), *part.shape[1:])
-        result[start : start + step] = part
-    assert result is not None
-    return result
+    chunks = zip(*(batch.split(step) for batch in (images, *others)), strict=True)
+    return join((function(*chunk) for chunk in chunks), len(images))
 
 
 def change_some_(images: Tensor, chosen: np.ndarray, change: Callable[..., Tensor], *parameters: np.ndarray) -> None:
