@@ -182,3 +182,11 @@ def test_the_verdict_tells_mended_answers_from_broken_ones():
     cases = {Verdict.BETTER: (shaky, good), Verdict.SAME: (good, good), Verdict.WORSE: (good, shaky)}
     assert [verdict(signs(features, *logits, "abcd")) for logits in cases.values()] == list(cases)
     assert signs(features, shaky, good, "abcd")["shares"]["a"][1] == 70
+
+
+@pytest.mark.parametrize(
+    ("method", "needs_gpu"), [("guided", False), ("tent", False), ("batchnorm", False), ("adacontrast", True)]
+)
+def test_only_a_long_adaptation_is_sized_for_a_gpu(method, needs_gpu):
+    adaptation = task("experiment=adapt", f"method={method}", "source_model=model.pt", "data.root=.")
+    assert adaptation.is_sized_for_gpu == needs_gpu

@@ -26,6 +26,7 @@ class BatchNorm(Method):
     """Each layer's statistics become their mean over the target's batches. The entropy is only logged."""
 
     uses_gradients = False
+    is_brief = True
 
     def begin(self) -> None:
         if not batch_norms(self.network):

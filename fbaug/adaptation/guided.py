@@ -29,6 +29,8 @@ SHARPNESS = 2  # the labels are raised to this power
 
 
 class Guided(Method):
+    is_brief = True
+
     def __init__(
         self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Arm, **arguments: Any
     ) -> None:

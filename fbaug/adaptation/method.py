@@ -55,6 +55,7 @@ class Method(Learner):
     """
 
     plain_arm: ClassVar[str] = "none"  # what the tables call this method's own views, with no arm added
+    is_brief: ClassVar[bool] = False  # it takes a few passes at any budget, so a CPU will do
 
     def __init__(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Arm) -> None:
         super().__init__()

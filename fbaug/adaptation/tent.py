@@ -19,6 +19,8 @@ class Tent(Method):
     pass left, as for every other method.
     """
 
+    is_brief = True
+
     def __init__(self, network: Network, target: Inputs, schedule: AdaptSchedule, augment: Arm) -> None:
         super().__init__(network, target, schedule, augment)
         other_norms = [layer for layer in network.modules() if isinstance(layer, nn.LayerNorm | nn.GroupNorm)]

@@ -59,8 +59,7 @@ class AdaptTask(AdaptationTask):
 
     @property
     def is_sized_for_gpu(self) -> bool:
-        """The guided method has the same schedule at either budget."""
-        return super().is_sized_for_gpu and self.method.name != "guided"
+        return super().is_sized_for_gpu and not self.method.kind.is_brief
 
     @property
     def data_name(self) -> str:
