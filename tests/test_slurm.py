@@ -3,11 +3,13 @@
 import getpass
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -96,12 +98,25 @@ def test_a_sweep_whose_jobs_are_requeued_halfway_gives_the_table_of_an_unbroken_
         return any(epochs_logged(folder) > 3 for folder in Path("outputs/demo").glob(f"*/*/*-{arm}-*"))
 
     # One job is warned, as before its time limit, and requeues itself. The other is pre-empted without a warning.
-    wait_for(lambda: is_halfway("moco"))
+    def warn(job):
+        ask("scancel", "--signal=USR2", job)
+
+    def preempt(job):
+        """Slurm would grant the task a few seconds, in which it could finish, or outlive the srun that waits for it."""
+        step = ask("squeue", "--noheader", f"--jobs={job}", "--format=%A") + ".0"
+        tasks = [int(line.split()[0]) for line in ask("scontrol", "listpids", step).splitlines()[1:]]
+        assert tasks
+        ask("scontrol", "requeue", job)
+        for task in tasks:
+            with suppress(ProcessLookupError):
+                os.kill(task, signal.SIGKILL)
+
+    wait_for(lambda: len(jobs("running")) == 2)
     first, second = sorted(jobs("running"))
-    ask("scancel", "--signal=USR2", first)
-    wait_for(lambda: is_halfway("fbaug"))
-    ask("scancel", "--signal=STOP", second)  # or it would end within the seconds that Slurm grants it
-    ask("scontrol", "requeue", second)
+    waiting = {"moco": partial(warn, first), "fbaug": partial(preempt, second)}
+    while waiting:  # either job can be halfway first
+        wait_for(lambda: any(map(is_halfway, waiting)))
+        waiting.pop(next(filter(is_halfway, waiting)))()
     wait_for(lambda: len(jobs("pending")) == 2)
     for job in first, second:
         ask("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes
