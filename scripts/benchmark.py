@@ -1,6 +1,6 @@
 """Time fbaug beside its peers, and print a Markdown table for each section. Needs `pip install ".[benchmark]"`.
 
-    python scripts/benchmark.py                  # every section
+    python scripts/benchmark.py > timings.md     # every section
     python scripts/benchmark.py augment views --device cpu
 
 The inputs are cuts of scikit-learn's sample photographs. No speed here depends on trained weights.
@@ -9,9 +9,11 @@ The inputs are cuts of scikit-learn's sample photographs. No speed here depends 
 import argparse
 import multiprocessing
 import os
+import platform
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from importlib.metadata import packages_distributions, version
 
 from tabulate import tabulate
 
@@ -31,6 +33,13 @@ SECTIONS = {
     "galleries": "commands",
     "guided": "commands",
 }
+LIBRARIES = "torch", "torchvision", "albumentations", "kornia"
+
+
+def heading() -> str:
+    installed = packages_distributions()
+    versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES if name in installed)
+    return f"# Timings\n\n`scripts/benchmark.py` wrote this page, with Python {platform.python_version()}, {versions}."
 
 
 def run_section(name: str, device: str, compiles: bool) -> None:
@@ -39,7 +48,8 @@ def run_section(name: str, device: str, compiles: bool) -> None:
     section = getattr(import_module(f"bench.{SECTIONS[name]}"), name)
     with claim(device, compiles=compiles) as hardware:
         rows = list(section(hardware))
-        print(f"\n## {name}\n\n{section.__doc__}\n{hardware.describe()}\n")
+        place = "{name} in {precision}".format(**hardware.describe()) + (", compiled" if hardware.compiles else "")
+    print(f"\n## {name}\n\n{section.__doc__}\nOn {place}.\n")
     print(tabulate(rows, "keys", "github", disable_numparse=True), flush=True)
 
 
@@ -51,6 +61,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
+    print(heading(), flush=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(FBAUG_CACHE=cache, NO_ALBUMENTATIONS_UPDATE="1")
         for name in options.sections or SECTIONS:
