@@ -168,12 +168,22 @@ def test_adacontrast_keeps_its_settings_in_adapt():
     assert (chosen.adapt.epochs, chosen.adapt.solver, chosen.augment.name) == (15, "sgd", "fbaug")
 
 
-def test_on_the_digits_no_target_of_the_grid_is_harmed(monkeypatch):
+def chance_change(record):
+    """The standard error of the change in points, if each changed prediction is as likely to help as to harm."""
+    images = record.data["images"]
+    changed = images * record.details["signs"]["changed"] / 100
+    return 100 * changed**0.5 / images
+
+
+def test_on_the_digits_the_grid_gains_and_no_target_loses_more_than_chance(monkeypatch):
+    """Each processor trains another source model, and on 60 images four of them are almost seven points."""
     monkeypatch.setattr(Guide, "features", lambda self, files, hardware: None)
     grid.run("digits", ["guided"], Path("grid"), [])
-    changes = {record.data_name: min(grid.true_change(record)) for record in records_in("grid")}
-    assert len(changes) == 6
-    assert not {name: change for name, change in changes.items() if change < -2}
+    records = records_in("grid")
+    assert len(records) == 6
+    assert np.mean([grid.true_change(record) for record in records]) > grid.TOLERANCE
+    for record in records:
+        assert min(grid.true_change(record)) >= -grid.TOLERANCE - chance_change(record), record.data_name
 
 
 def test_the_verdict_tells_mended_answers_from_broken_ones():
