@@ -4,6 +4,7 @@ import logging
 from functools import cached_property
 from typing import Any
 
+from fbaug.adaptation.method import AdaptSchedule
 from fbaug.adaptation.scoring import adapt_and_score, answers_for
 from fbaug.adaptation.signs import signs
 from fbaug.data.labelled import UNLABELLED, Labelled, label, list_images
@@ -12,14 +13,16 @@ from fbaug.masks import MaskSource
 from fbaug.models.network import Network, model_file
 from fbaug.models.predictions import write_classes
 from fbaug.runs.plan import OWN_DATA, Plan
-from fbaug.runs.records import record_beside
+from fbaug.runs.records import Record, record_beside
 from fbaug.runs.workspace import Outcome, Run
-from fbaug.settings import Settings, UserPath
+from fbaug.settings import Settings, Share, UserPath
 from fbaug.system.hardware import Hardware
 from fbaug.system.storage import digest, file_digest
 from fbaug.tasks.adaptation import AdaptationTask
 
 log = logging.getLogger(__name__)
+
+FLIP_KEYS = "train.flip_p", "source.flip_p", "adapt.flip_p"  # of the runs that can have made a source model
 
 
 class TargetSource(Settings):
@@ -30,9 +33,29 @@ class TargetSource(Settings):
     label_column: str | None = None
 
 
+class OpenSchedule(AdaptSchedule):
+    """The `adapt` config, in which `flip_p` may be left to the source model."""
+
+    flip_p: Share | None  # type: ignore[assignment]
+
+
 class AdaptTask(AdaptationTask):
     source_model: UserPath
     data: TargetSource
+    adapt: OpenSchedule
+
+    @cached_property
+    def source_record(self) -> Record | None:
+        return record_beside(model_file(self.source_model))
+
+    @cached_property
+    def schedule(self) -> AdaptSchedule:
+        """A mirror can change the class, so images are flipped only if the source model's images were."""
+        if self.adapt.flip_p is not None:
+            return self.adapt
+        settings = self.source_record.settings if self.source_record else {}
+        source_flips = [value for key, value in settings.items() if key in FLIP_KEYS]
+        return self.adapt.model_copy(update={"flip_p": min(source_flips, default=0.0)})
 
     @cached_property
     def network(self) -> Network:
@@ -69,6 +92,9 @@ class AdaptTask(AdaptationTask):
     def mask_source(self) -> MaskSource:
         return self.masks.for_folder(self.target.files.root)
 
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"adapt": self.schedule.model_dump(mode="json")}
+
     def plans(self) -> list[Plan]:
         files = self.target.files
         target = digest([files.fingerprint, files.names, self.target.labels.tolist()])
@@ -84,7 +110,7 @@ class AdaptTask(AdaptationTask):
         network = self.network.place(run.hardware)
         inputs = self.load_target(files, network.spec.image, run)
         answers = answers_for({setting: self.target.labels})
-        learner = self.method.build(network, inputs, self.adapt, self.augment)
+        learner = self.method.build(network, inputs, self.schedule, self.augment)
         scores, details = adapt_and_score(learner, run, answers, with_class_mean=True)
 
         source = Network.load(self.source_model).place(run.hardware)
@@ -97,5 +123,5 @@ class AdaptTask(AdaptationTask):
 
     def _source_origin(self) -> dict[str, Any]:
         """From the record beside the source model, if any: lets a report average models that differ only in seed."""
-        source = record_beside(model_file(self.source_model))
+        source = self.source_record
         return {"source_family": source.family, "source_seed": source.seed} if source else {}

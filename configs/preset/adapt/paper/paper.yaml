@@ -27,7 +27,7 @@ adapt:
   weight_decay: 1e-4
   warmup: 0 # the share of the steps over which the rate rises
   decay: constant
-  flip_p: 0.5
+  flip_p: null # as in the record beside the source model; without a record, 0
   min_crop_scale: 0.2
   momentum: 0.999 # of the momentum model
   temperature: 0.07

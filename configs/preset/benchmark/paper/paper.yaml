@@ -56,7 +56,7 @@ adapt:
   weight_decay: 1e-4
   warmup: 0 # the share of the steps over which the rate rises
   decay: cosine
-  flip_p: 0.5
+  flip_p: ${source.flip_p}
   min_crop_scale: 0.2
   momentum: 0.999 # of the momentum model
   temperature: 0.07
