@@ -76,7 +76,9 @@ def test_todays_configs_give_the_settings_of_each_published_record(path):
     choices |= {} if record.experiment == "adapt" or record.budget == "demo" else {"model": record.backbone}
     choices |= {} if record.budget == "demo" else {"budget": record.budget}
     choices |= {} if record.method == "supervised" else {"method": record.method}
-    choices |= {"source_model": ".", "data.root": "."} if record.experiment == "adapt" else {}
+    if record.experiment == "adapt":
+        source_flip_p = 0 if record.data_name.startswith("digits") else 0.5  # of the source runs in scripts/grid.py
+        choices |= {"source_model": ".", "data.root": ".", "adapt.flip_p": source_flip_p}
     chosen = task(*(f"{key}={'null' if value is None else value}" for key, value in (choices | record.changes).items()))
     assert chosen.settings() | {"adapt.search": None} == record.settings | {"adapt.search": None}
 
